@@ -1,0 +1,38 @@
+"""Logistic and softmax regression on Keras and TensorFlow, driven by YAML."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from logreg.errors import ConfigError, DataError, TrainingError
+
+if TYPE_CHECKING:
+    from logreg.estimator import LogisticRegression
+    from logreg.run import Run, load
+    from logreg.runner import resume, train
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConfigError",
+    "DataError",
+    "LogisticRegression",
+    "Run",
+    "TrainingError",
+    "load",
+    "resume",
+    "train",
+]
+
+# Imported on first use, so that `logreg --help` and a config error wait for none of them.
+_HOMES = {
+    "LogisticRegression": "estimator",
+    "Run": "run",
+    "load": "run",
+    "resume": "runner",
+    "train": "runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'logreg' has no attribute {name!r}")
+    return getattr(import_module(f"logreg.{_HOMES[name]}"), name)

@@ -1,0 +1,166 @@
+"""How settings depend on each other: defaults, settings that do nothing, and conflicts."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from logreg.config.schema import ADAPTERS, STRATEGIES, Config, Data, Features, Layout, Training
+from logreg.errors import suggestion
+from logreg.plugins import file_of, is_plugin
+
+TABLE_ADAPTERS = ("table", "penguins")
+MNIST_VALIDATION_ROWS = 5000
+LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
+
+
+@dataclass(frozen=True)
+class Objection:
+    setting: str
+    reason: str
+    causes: tuple[str, ...] = ()
+    """Settings that, when set in a later layer, drop this one instead of having it refused."""
+
+
+def defaults(config: Config) -> dict[str, Any]:
+    """The defaults that depend on other settings, by dotted key."""
+    data, loss = config.data, config.loss
+    adapter = data.adapter or _adapter_for(data)
+    validation = 0.1 if _validation_watcher(config.training) else 0
+    chosen = {
+        "data.adapter": adapter,
+        "data.validation": MNIST_VALIDATION_ROWS if adapter == "mnist" else validation,
+        "features.scale": "standard" if adapter in TABLE_ADAPTERS else "none",
+        "loss.l2": "auto" if config.exact and loss.l1 == 0 and not loss.firth else 0,
+    }
+    if adapter == "penguins" and "target" not in data.model_fields_set:
+        return chosen | {"data.target": "species"}
+    return chosen
+
+
+def _adapter_for(data: Data) -> str:
+    if data.path is None:
+        return "python" if data.loader else "table"
+    if data.path.is_dir():
+        return "idx"
+    suffixes = [suffix.lower() for suffix in data.path.suffixes]
+    if ".npz" in suffixes:
+        return "npz"
+    return "libsvm" if set(suffixes) & set(LIBSVM_SUFFIXES) else "table"
+
+
+def _validation_watcher(training: Training) -> str | None:
+    if training.early_stopping and training.early_stopping.monitor.startswith("val_"):
+        return "training.early_stopping"
+    for callback in training.callbacks:
+        watches = callback.name in ("reduce_lr_on_plateau", "early_stopping", "model_checkpoint")
+        if str(callback.arguments.get("monitor", "val_" if watches else "")).startswith("val_"):
+            return "training.callbacks"
+    return None
+
+
+def idle_settings(config: Config) -> Iterator[Objection]:
+    """The settings that would do nothing in this config, whether or not they are set."""
+
+    def idle(section: str, names: Any, reason: str, *causes: str) -> Iterator[Objection]:
+        for name in names:
+            yield Objection(f"{section}.{name}", f"does nothing {reason}.", causes)
+
+    data, adapter = config.data, config.data.adapter
+    by_adapter = (f"with the {adapter} adapter. Remove it", "data.adapter", "data.path")
+    if adapter != "table":
+        yield from idle("data", Layout.model_fields, *by_adapter)
+    if adapter not in TABLE_ADAPTERS:
+        yield from idle("data", ("target", "weight", "group", "time"), *by_adapter)
+        yield from idle("features", Features.model_fields.keys() - {"scale"}, *by_adapter)
+    if adapter in ("mnist", "penguins", "python"):
+        yield from idle("data", ["path"], *by_adapter)
+    if adapter not in ("table", "npz", "libsvm"):
+        yield from idle("data", ("url", "sha256", "test_path", "validation_path"), *by_adapter)
+    if adapter != "python":
+        yield from idle("data", ["loader"], *by_adapter)
+    for split, path in (("test", data.test_path), ("validation", data.validation_path)):
+        if path:
+            reason = f"beside data.{split}_path. Keep one"
+            yield from idle("data", [split], reason, f"data.{split}_path")
+
+    if config.exact:
+        reason = "with the exact solver. Remove it, or set optimizer.name to sgd, adam, etc"
+        yield from idle("training", Training.model_fields, reason, "optimizer.name")
+        yield from idle("optimizer", ["learning_rate"], reason, "optimizer.name")
+    if config.loss.name != "focal":
+        yield from idle("loss", ["gamma"], "unless loss.name is focal", "loss.name")
+    if not config.unpenalised:
+        reason = "unless the fit is exact and unpenalised. Remove it, or set loss.l2 to 0"
+        causes = ("loss.l2", "loss.l1", "optimizer.name")
+        yield from idle("features", ["reference"], reason, *causes)
+        yield from idle("model", ["reference_class"], reason, *causes)
+
+    if config.strategy.name == "cpu":
+        memory = ("memory_growth", "memory_fraction")
+        yield from idle("strategy", memory, "on the CPU. Remove it", "strategy.name")
+    elif config.strategy.memory_fraction and config.strategy.memory_growth:
+        reason = "beside memory_fraction, which fixes the memory. Keep one"
+        yield from idle("strategy", ["memory_growth"], reason, "strategy.memory_fraction")
+
+
+def conflicts(config: Config) -> Iterator[Objection]:
+    """Values that are valid alone, but not in this config."""
+    yield from _data_conflicts(config.data)
+    loss, features = config.loss, config.features
+    if config.strategy.name not in STRATEGIES:
+        advice = suggestion(config.strategy.name, STRATEGIES)
+        yield Objection("strategy.name", f"is not a strategy. {advice}")
+    if loss.l1 == loss.l2 == "auto":
+        yield Objection("loss.l1", "and loss.l2 cannot both be auto. Give one a number.")
+    gradient_only = "needs a gradient optimizer. Set optimizer.name to sgd, adam, etc."
+    if config.exact and loss.name != "cross_entropy":
+        yield Objection("loss.name", f"{loss.name} {gradient_only}")
+    if config.exact and loss.label_smoothing:
+        yield Objection("loss.label_smoothing", gradient_only)
+    if loss.firth and not config.unpenalised:
+        yield Objection("loss.firth", "needs the exact solver and no l1 or l2. Remove one of them.")
+    clips = [
+        name for name in config.optimizer.arguments if name.endswith(("clipnorm", "clipvalue"))
+    ]
+    if len(clips) > 1:
+        yield Objection(f"optimizer.{clips[1]}", f"cannot be combined with {clips[0]}. Keep one.")
+    watcher = _validation_watcher(config.training)
+    if watcher and not (config.data.validation or config.data.validation_path):
+        yield Objection(watcher, "watches validation rows. Set data.validation above 0.")
+    roles: dict[str, str] = {}
+    for role in ("ignore", "numeric", "categorical", "text"):
+        for column in getattr(features, role):
+            if roles.setdefault(column, role) != role:
+                reason = f'lists "{column}", and so does features.{roles[column]}. Keep one.'
+                yield Objection(f"features.{role}", reason)
+
+
+def _data_conflicts(data: Data) -> Iterator[Objection]:
+    if data.adapter not in ADAPTERS:
+        advice = suggestion(data.adapter, ADAPTERS)
+        yield Objection("data.adapter", f"{data.adapter} is not an adapter. {advice}")
+    elif data.adapter == "python":
+        yield from plugin_conflicts("data.loader", data.loader or "")
+    elif data.path is None and data.adapter not in ("mnist", "penguins"):
+        yield Objection("data.path", "is required: name the file to train on.")
+    if data.url and not data.sha256:
+        yield Objection("data.url", "needs data.sha256, so that the download can be checked.")
+    if data.group and data.time:
+        yield Objection("data.time", "and data.group cannot both decide the splits. Keep one.")
+    for split, size in (("test", data.test), ("validation", data.validation)):
+        if size and size > 1 and size != int(size):
+            yield Objection(f"data.{split}", "must be a share below 1 or a whole number of rows.")
+    if data.separator not in (None, "tab", "space", r"\t") and len(data.separator.encode()) != 1:
+        yield Objection("data.separator", "must be one ASCII character, tab or space.")
+    try:
+        codecs.lookup(data.encoding or "utf-8")
+    except LookupError:
+        yield Objection("data.encoding", "is not a Python codec name, such as utf-8 or cp1250.")
+
+
+def plugin_conflicts(setting: str, reference: str) -> Iterator[Objection]:
+    if not is_plugin(reference):
+        yield Objection(setting, "must name a file and a function in it, as my_data.py:load_data.")
+    elif not file_of(reference).is_file():
+        yield Objection(setting, f"names {file_of(reference)}, which does not exist.")

@@ -1,0 +1,56 @@
+"""The package's worker threads. NumPy, SciPy and Arrow release the interpreter while they work."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import threadpoolctl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_in_worker = threading.local()
+thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+@cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    if getattr(_in_worker, "busy", False):
+        return 1
+    return min(thread_limit.get() or _cores(), _cores())
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool a process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(_cores(), "logreg", lambda: setattr(_in_worker, "busy", True))
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if len(items) < 2 or thread_count() == 1:
+        return [function(item) for item in items]
+    # A copy of the context carries NumPy's error state to the worker.
+    jobs = [_pool(os.getpid()).submit(copy_context().run, function, item) for item in items]
+    return [job.result() for job in jobs]
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Blocks of rows already run in parallel, so BLAS threads would only compete with them."""
+    limit: AbstractContextManager[Any] = _blas().limit(limits=1)
+    return limit
