@@ -1,0 +1,1 @@
+"""Rows, labels, splits and folds, from the `data:` section of a config."""

@@ -1,0 +1,75 @@
+"""What an adapter returns, and the labelled rows that the rest of the package works on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from logreg.arrays import Array, Floats, Inputs, Integers
+from logreg.config.schema import Data, Features
+from logreg.data.tables.schema import TableSchema
+
+
+@dataclass(frozen=True)
+class Rows:
+    inputs: Inputs
+    labels: Array
+    """As the source has them when an adapter returns them; class indices after `with_classes`."""
+    place: str
+    numbers: Integers
+    """Where a user finds each row: its line in a file, or its index in an array."""
+    weights: Floats | None = None
+    groups: Integers | None = None
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, indices: Integers) -> Self:
+        """The rows at these ascending positions. A run of neighbours is not copied."""
+        adjacent = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
+        chosen = slice(indices[0], indices[-1] + 1) if adjacent else indices
+        is_frame = isinstance(self.inputs, pd.DataFrame)
+        return replace(
+            self,
+            inputs=self.inputs.iloc[chosen] if is_frame else self.inputs[chosen],
+            labels=self.labels[chosen],
+            numbers=self.numbers[chosen],
+            weights=None if self.weights is None else self.weights[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+            times=None if self.times is None else self.times[chosen],
+        )
+
+    def where(self, mask: Array) -> Self:
+        return self.take(np.flatnonzero(mask))
+
+
+@dataclass(frozen=True)
+class Source:
+    """What is known about the inputs, apart from their values."""
+
+    table: TableSchema | None = None
+    image_shape: tuple[int, ...] | None = None
+    divisor: float = 1.0
+    first_index: int | None = None
+    """Of svmlight files: whether their indices count from 0 or from 1."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Rows
+    test: Rows | None = None
+    validation: Rows | None = None
+    source: Source = field(default_factory=Source)
+    validate_on_first_rows: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def splits(self) -> dict[str, Rows]:
+        named = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: rows for name, rows in named.items() if rows is not None}
+
+
+Adapter = Callable[[Data, Features], Dataset]

@@ -1,0 +1,99 @@
+"""Rows to score, from a file or from memory, read as the training rows were."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from logreg.arrays import Array, Inputs, Values
+from logreg.config.schema import Layout
+from logreg.data.adapters import idx, npz, table
+from logreg.data.array_rows import array_rows, as_values
+from logreg.data.dataset import Rows
+from logreg.data.tables.cells import CellReader
+from logreg.data.tables.columns import typed_frame
+from logreg.data.tables.levels import as_levels
+from logreg.data.tables.raw import Request
+from logreg.data.tables.reading import from_frame, read_chunks, read_table, request_for
+from logreg.data.tables.schema import FEATURE_ROLES, TableSchema
+from logreg.errors import DataError, listed
+
+Note = Callable[[str], None]
+
+
+def table_in_memory(rows: Any, schema: TableSchema) -> pd.DataFrame:
+    """From a DataFrame, a mapping of columns, one record or a list of them, or a bare array."""
+    if isinstance(rows, pd.Series) or (
+        isinstance(rows, Mapping) and not any(map(np.ndim, rows.values()))
+    ):
+        rows = [dict(rows)]
+    frame, names = pd.DataFrame(rows), schema.having(*FEATURE_ROLES)
+    if list(frame.columns) == list(range(frame.shape[1])) and not set(names) <= set(
+        map(str, frame)
+    ):
+        fitting = [n for n in request_for(schema, False).namings if len(n) == frame.shape[1]]
+        if not fitting:
+            raise DataError(
+                f"the rows have {frame.shape[1]} unnamed columns. The model needs {listed(names)}."
+            )
+        frame = frame.set_axis(fitting[0], axis=1)
+    return typed_frame(from_frame(frame), schema)
+
+
+def table_chunks(path: Path, schema: TableSchema, note: Note) -> Iterator[Inputs]:
+    for raw in read_chunks(path, request_for(schema, labelled=False)):
+        yield typed_frame(raw, schema)
+    for sentence in raw.notes:
+        note(sentence)
+
+
+def labelled_table(path: Path, schema: TableSchema, note: Note) -> Rows:
+    raw = read_table(path, request_for(schema, labelled=True))
+    for sentence in raw.notes:
+        note(sentence)
+    return table.labelled_rows(raw, schema)
+
+
+def array_in_memory(rows: Any, width: int, place: str = "the rows") -> Values:
+    values = as_values(rows, place)
+    if values.shape[1] != width and values.shape[0] * values.shape[1] == width:
+        values = values.reshape(1, width)
+    if values.shape[1] != width:
+        raise DataError(
+            f"{place}: rows have {values.shape[1]:,} values, but the model needs {width:,}."
+        )
+    return values
+
+
+def array_file(path: Path, width: int, first_index: int | None) -> tuple[Values, Array | None]:
+    """Values and any labels, from .npz, svmlight, IDX images, or a table of numbers."""
+    labels: Any = None
+    if path.suffix.lower() == ".npz":
+        arrays = npz.read_arrays(path)
+        name = next((name for name in ("x_test", "x", "x_train", *arrays) if name in arrays), "")
+        values, labels = arrays.get(name, []), arrays.get(f"y{name[1:]}")
+    elif first_index is not None:
+        from logreg.data.adapters import libsvm  # Imports scikit-learn, which is slow.
+
+        values, labels = libsvm.read_svmlight(path)
+        values = libsvm.fitted_to(values, first_index, width)
+    elif "ubyte" in path.name or "idx3" in path.name:
+        values = idx.read_idx(path)
+    else:
+        raw = read_table(path, Request())
+        reader, names = CellReader(raw, Layout()), raw.names
+        if len(names) == width + 1:
+            target = raw.find("label") or names[-1]
+            labels = np.asarray(as_levels(raw.column(target), ()))
+            names.remove(target)
+        values = np.column_stack([reader.read(name, "numeric") for name in names])
+    return array_in_memory(values, width, str(path)), labels
+
+
+def labelled_array(path: Path, width: int, first_index: int | None) -> Rows:
+    values, labels = array_file(path, width, first_index)
+    if labels is None:
+        raise DataError(f"{path}: it has no labels to score against. Use `logreg predict`.")
+    return array_rows(values, labels, str(path))

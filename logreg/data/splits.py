@@ -1,0 +1,83 @@
+"""Seeded test and validation splits that keep class shares, and respect groups or time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from logreg.arrays import Floats, Integers, Mask
+from logreg.config.schema import Data
+from logreg.data.dataset import Dataset, Rows
+from logreg.data.folds import shuffled_by_stratum, time_rank, units_of
+from logreg.errors import DataError
+
+DEFAULT_TEST_SHARE = 0.2
+
+
+def split(dataset: Dataset, data: Data) -> Dataset:
+    train, test, validation = dataset.train, dataset.test, dataset.validation
+    rng, total = np.random.default_rng(data.seed), len(train)
+    if test is not None and data.test:
+        raise DataError(
+            f"data.test: {test.place} already brings test rows. Remove the setting, or make it 0."
+        )
+    test_size = DEFAULT_TEST_SHARE if data.test is None and test is None else data.test
+    if test_size == 0:
+        test = None
+    elif test_size:
+        held = _held_out(train, _count(test_size, total, len(train), "test"), rng, "test")
+        train, test = train.where(~held), train.where(held)
+    if validation is None and data.validation:
+        count = _count(data.validation, total, len(train), "validation")
+        if dataset.validate_on_first_rows:
+            held = np.arange(len(train)) < count
+        else:
+            held = _held_out(train, count, rng, "validation")
+        train, validation = train.where(~held), train.where(held)
+    return replace(dataset, train=train, test=test, validation=validation)
+
+
+def _count(size: float, total: int, available: int, name: str) -> int:
+    count = max(1, round(size * total)) if size < 1 else int(size)
+    if count >= available:
+        raise DataError(
+            f"data.{name}: it asks for {count:,} of {available:,} rows, which leaves none to "
+            "train on. Make it smaller."
+        )
+    return count
+
+
+def _held_out(rows: Rows, count: int, rng: np.random.Generator, name: str) -> Mask:
+    if rows.times is not None:
+        held = time_rank(rows.times) >= len(rows) - count
+    else:
+        units, strata, sizes = units_of(rows.labels, rows.groups)
+        order = shuffled_by_stratum(strata, rng)
+        chosen = np.zeros(len(order), bool)
+        members = np.split(order, np.cumsum(np.bincount(strata))[:-1])
+        quotas = _quotas(np.bincount(strata, sizes), count)
+        for stratum, quota in zip(members, quotas, strict=True):
+            midpoints = np.cumsum(sizes[stratum]) - sizes[stratum] / 2
+            taken = max(np.searchsorted(midpoints, quota), min(quota, 1))
+            chosen[stratum[: min(taken, len(stratum) - 1)]] = True
+        held = chosen[units]
+    lost = np.count_nonzero(np.bincount(rows.labels, ~held)) < len(np.unique(rows.labels))
+    if lost or not held.any():
+        problem = "a class without training rows" if lost else "no rows to hold out"
+        raise DataError(
+            f"{rows.place}: the {name} split leaves {problem}, as there are too few rows, groups "
+            f"or distinct times. Change data.{name}, or set it to 0."
+        )
+    return held
+
+
+def _quotas(sizes: Floats, count: int) -> Integers:
+    """Rows to hold out of each class: in proportion, at least one, and never all."""
+    ideal = sizes * count / sizes.sum()
+    most = np.maximum(sizes - 1, 0)
+    least = np.minimum(most, 1 if count >= np.count_nonzero(most) else 0)
+    quotas = np.clip(np.floor(ideal), least, most)
+    while shortfall := min(count, most.sum()) - quotas.sum():
+        step = np.sign(shortfall)
+        movable = quotas < most if step > 0 else quotas > least
+        quotas[np.where(movable, step * (ideal - quotas), -np.inf).argmax()] += step
+    return quotas.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Tables as people save them: finding the header, reading cells, and giving columns roles."""

@@ -1,0 +1,124 @@
+"""From raw cells to a typed DataFrame: inferring roles once, and applying them ever after."""
+
+from typing import Any
+
+import pandas as pd
+
+from logreg.config.schema import Data, Features
+from logreg.data.tables.cells import CellReader
+from logreg.data.tables.raw import RawTable
+from logreg.data.tables.reading import training_request
+from logreg.data.tables.roles import Column, infer
+from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
+from logreg.errors import DataError
+from logreg.parallel import in_threads
+
+
+def infer_columns(
+    raw: RawTable, data: Data, features: Features
+) -> tuple[TableSchema, pd.DataFrame]:
+    reader = CellReader(raw, training_request(data).layout)
+    special = _special_columns(reader, data)
+    stated = _stated_roles(raw, features, special)
+    chosen = (
+        None if features.use is None else {raw.resolve(n, "features.use") for n in features.use}
+    )
+    names = [name for name in raw.names if name != special["target"]]
+    candidates = [name for name in names if name not in special.values()]
+
+    def column(name: str) -> Column:
+        role = stated.get(name)
+        if name == special.get("time"):
+            time = infer(reader, name, may_identify=False)
+            return (
+                time
+                if time.role in ("numeric", "date")
+                else Column("date", reader.read(name, "date"))
+            )
+        if role == "ignored":
+            return Column(role)
+        if role:
+            return Column(role, reader.read(name, role))
+        if chosen is None or name in chosen:
+            return infer(reader, name, may_identify=chosen is None and len(candidates) > 1)
+        try:
+            unused = infer(reader, name, may_identify=True)
+        except DataError:
+            return Column("ignored")
+        return unused if unused.role == "identifier" else Column("ignored")
+
+    columns = dict(zip(names, in_threads(column, names), strict=True))
+    roles = {name: column.role for name, column in columns.items()}
+    for setting, name in special.items():
+        if setting != "target" and name not in (chosen or ()):
+            roles[name] = "identifier" if setting == "group" else "ignored"
+    if not set(roles.values()) & set(FEATURE_ROLES):
+        raise DataError(
+            f'{raw.place}: no column is left to predict "{special["target"]}" from. '
+            "Check data.separator, features.use and features.ignore."
+        )
+    orders = [column.day_first for column in columns.values() if column.day_first is not None]
+    schema = TableSchema(
+        layout=reader.layout,
+        names=tuple(raw.names),
+        roles=roles,
+        decimal=reader.decimal,
+        day_first=orders[0] if orders else None,
+        **special,
+    )
+    kept = {name: column.values for name, column in columns.items() if column.values is not None}
+    return schema, _frame(kept, raw)
+
+
+def typed_frame(raw: RawTable, schema: TableSchema) -> pd.DataFrame:
+    """The columns that the model needs, and those identifiers and weights that are present."""
+    reader = CellReader(raw, schema.layout, schema.decimal, schema.day_first)
+    optional: dict[str, Role] = dict.fromkeys(schema.having("identifier"), "identifier")
+    optional |= {schema.group: "categorical"} if schema.group else {}
+    optional |= {schema.weight: "numeric"} if schema.weight and raw.find(schema.target) else {}
+    roles = {name: role for name, role in optional.items() if raw.find(name)}
+    roles |= {name: schema.roles[name] for name in schema.having(*FEATURE_ROLES)}
+    values = in_threads(lambda name: reader.read(name, roles[name]), list(roles))
+    return _frame(dict(zip(roles, values, strict=True)), raw)
+
+
+def _frame(columns: dict[str, Any], raw: RawTable) -> pd.DataFrame:
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(raw.numbers)), copy=False)
+
+
+def _special_columns(reader: CellReader, data: Data) -> dict[str, str]:
+    raw, target = reader.raw, data.target
+    if target == "-1":  # A separator at the end of each line makes an empty last column.
+        filled = [name for name in raw.names if raw.cells[name].null_count < len(raw.numbers)]
+        target = filled[-1]
+    references = {"target": target, "weight": data.weight, "group": data.group, "time": data.time}
+    special: dict[str, str] = {}
+    for setting, reference in references.items():
+        if reference is not None:
+            name = raw.resolve(reference, f"data.{setting}")
+            if name in special.values():
+                raise DataError(f'{raw.place}: data.{setting} is "{name}", which has another job.')
+            reader.column(name)
+            special[setting] = name
+    return special
+
+
+def _stated_roles(raw: RawTable, features: Features, special: dict[str, str]) -> dict[str, Role]:
+    settings: dict[str, Role] = {
+        "numeric": "numeric",
+        "categorical": "categorical",
+        "text": "text",
+        "ignore": "ignored",
+    }
+    roles = {
+        raw.resolve(name, f"features.{setting}"): role
+        for setting, role in settings.items()
+        for name in getattr(features, setting)
+    }
+    used = {raw.resolve(name, "features.use") for name in features.use or ()}
+    if special["target"] in used:
+        raise DataError(f'features.use: it lists the target, "{special["target"]}". Remove it.')
+    if features.use is not None:
+        roles = {name: role for name, role in roles.items() if name in used}
+    jobs: dict[str, Role] = {"weight": "numeric", "group": "categorical"}
+    return roles | {special[job]: role for job, role in jobs.items() if job in special}

@@ -1,0 +1,97 @@
+"""Which role a column's cells suggest."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logreg.arrays import Floats
+from logreg.data.tables.cells import CellReader
+from logreg.data.tables.dates import NAMED_MONTH, YEAR_FIRST, YEAR_LAST, is_typed_date
+from logreg.data.tables.levels import as_text
+from logreg.data.tables.numbers import Numbers, is_typed_number, without_missing
+from logreg.data.tables.schema import Role
+
+ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|key|index|uuid|row_?(names?|number)?|no\.?|#)$)|[a-z](Id|ID)$|^unnamed|^__index"
+)
+STARTS_AS_NUMBER = r"^[-+−–($€£¥ ]*[.,]?\pN|^#.*[!?]$"
+LEAST_ROWS_FOR_A_KEY = 30
+"""With fewer rows, distinct values can be chance, and only the name marks an identifier."""
+MOST_CODED_NUMBERS = 12
+"""`2, 3, 4, 5more` is a set of levels. More distinct numbers than this are measurements."""
+LEAST_WORDS_OF_TEXT = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    role: Role
+    values: Any = None
+    day_first: bool | None = None
+
+
+def infer(reader: CellReader, name: str, may_identify: bool) -> Column:
+    column = reader.column(name)
+    sample = without_missing(reader.sample(column), reader.layout.missing).drop_null()
+    if is_typed_date(column) or _share_like(sample, YEAR_FIRST, YEAR_LAST, NAMED_MONTH) > 0.5:
+        dates = reader.dates(column)
+        if dates.unreadable.mean() < 0.1:
+            return Column("date", reader.checked(name, dates), dates.day_first)
+    if is_typed_number(column) or not len(sample) or _share_like(sample, STARTS_AS_NUMBER) >= 0.5:
+        numbers = reader.numbers(column)
+        if _is_numeric(numbers, column):
+            values = reader.checked(name, numbers)
+            if np.isnan(values).all():
+                return Column("empty")
+            if may_identify and _numbers_the_rows(name, values):
+                return Column("identifier", reader.read(name, "identifier"))
+            return Column("numeric", values)
+    levels = reader.read(name, "categorical")
+    role = _role_of_levels(name, levels, may_identify)
+    return Column(role, levels if role == "categorical" else reader.read(name, role))
+
+
+def _share_like(texts: pa.ChunkedArray, *patterns: str) -> float:
+    matches = pc.match_substring_regex(texts, "|".join(patterns))
+    return float(pc.mean(matches).as_py() or 0)
+
+
+def _is_numeric(numbers: Numbers, column: pa.ChunkedArray) -> bool:
+    """Whether unreadable cells are faults among numbers, and not levels or parts of codes."""
+    if not numbers.unreadable.any():
+        return True
+    good = numbers.values[np.isfinite(numbers.values)]
+    bad = as_text(column.filter(numbers.unreadable)).to_pandas().str.strip().value_counts()
+    if bad.index.str.fullmatch(r"#[A-Z/0]+[!?]|[-+]?inf(inity)?", case=False).all():
+        return True
+    coded = len(pd.unique(good)) <= MOST_CODED_NUMBERS and bad.min() >= max(3, len(column) / 100)
+    if coded or len(good) < bad.sum():
+        return False
+    return bool(len(bad) <= 3 or bad.sum() <= 0.1 * len(column))
+
+
+def _numbers_the_rows(name: str, values: Floats) -> bool:
+    first = values[:1000]
+    if not (first % 1 == 0).all() or len(pd.unique(first)) < 0.95 * len(first):
+        return False
+    consecutive = len(values) >= LEAST_ROWS_FOR_A_KEY and np.ptp(values) < 2 * len(values)
+    counts_up = len(values) >= LEAST_ROWS_FOR_A_KEY and (np.diff(values) == 1).mean() > 0.9
+    named = bool(ID_NAME.search(name))
+    share = len(pd.unique(values)) / len(values) if named or consecutive or counts_up else 0
+    return share == 1 or (named and share > 0.95)
+
+
+def _role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Role:
+    count, filled = len(levels.categories), np.count_nonzero(levels.codes >= 0)
+    if not count:
+        return "empty"
+    words = pc.list_value_length(pc.utf8_split_whitespace(pa.array(levels.categories[:1000])))
+    varied = count > filled / 2 or count > 1000
+    if varied and pc.mean(words).as_py() >= LEAST_WORDS_OF_TEXT:
+        return "text"
+    is_key = count > 0.95 * filled and (filled >= LEAST_ROWS_FOR_A_KEY or ID_NAME.search(name))
+    return "identifier" if is_key and may_identify else "categorical"

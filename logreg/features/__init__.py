@@ -1,0 +1,18 @@
+"""Encoders: fitted on training rows, saved as plain JSON, and turning rows into a matrix."""
+
+from typing import TypeAlias
+
+from logreg.config.schema import Features
+from logreg.data.dataset import Rows, Source
+from logreg.features.array_encoder import ArrayEncoder
+from logreg.features.table_encoder import TableEncoder
+
+__all__ = ["ArrayEncoder", "Encoder", "TableEncoder", "fit_encoder"]
+
+Encoder: TypeAlias = ArrayEncoder | TableEncoder
+
+
+def fit_encoder(rows: Rows, source: Source, settings: Features, drop_reference: bool) -> Encoder:
+    if source.table is None:
+        return ArrayEncoder.fit(rows.inputs, source, settings.scale == "standard")
+    return TableEncoder.fit(rows.inputs, source.table, settings, drop_reference)

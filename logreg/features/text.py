@@ -1,0 +1,67 @@
+"""One column of free text as tf-idf features.
+
+The weighting is scikit-learn's default. Arrow splits the words, because scikit-learn's tokeniser
+loops over rows in Python.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from logreg.arrays import Integers, Values
+from logreg.config.schema import Section
+
+MOST_WORDS = 200_000
+
+
+class TextTerms(Section):
+    column: str
+    words: list[str]
+    idf: list[float]
+
+    @classmethod
+    def fit(cls, column: str, texts: pd.Series) -> Self:
+        words, rows = _words(texts)
+        encoded = pc.dictionary_encode(words)
+        counts = _counts(rows, encoded.indices.to_numpy(), (len(texts), len(encoded.dictionary)))
+        documents = pd.Series(
+            np.bincount(counts.indices, minlength=counts.shape[1]), encoded.dictionary.to_pandas()
+        ).sort_index()
+        kept = documents[documents > 1].nlargest(MOST_WORDS).sort_index()
+        idf = np.log((1 + len(texts)) / (1 + kept)) + 1
+        return cls(column=column, words=list(kept.index), idf=idf.tolist())
+
+    @property
+    def width(self) -> int:
+        return len(self.words)
+
+    def terms(self) -> list[str]:
+        return [f"{self.column}:{word}" for word in self.words]
+
+    def features(self, texts: pd.Series) -> Values:
+        words, rows = _words(texts)
+        positions = pc.index_in(words, pa.array(self.words, words.type)).fill_null(-1).to_numpy()
+        known = positions >= 0
+        values = _counts(rows[known], positions[known], (len(texts), self.width))
+        values.data *= np.array(self.idf)[values.indices]
+        values.data /= np.repeat(np.sqrt((values * values).sum(axis=1)), np.diff(values.indptr))
+        return values
+
+
+def _words(texts: pd.Series) -> tuple[Any, Integers]:
+    """Every word of two or more characters, in lower case, and the row that it is in."""
+    cells = pa.table({"text": texts})["text"].cast(pa.large_string()).combine_chunks()
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.utf8_normalize(cells, "NFKD")
+    spaced = pc.replace_substring_regex(pc.utf8_lower(cells), r"[^\pL\pN\pM_ ]+", " ")
+    lists = pc.ascii_split_whitespace(spaced)
+    long = pc.greater(pc.utf8_length(lists.flatten()), 1)
+    return lists.flatten().filter(long), pc.list_parent_indices(lists).filter(long).to_numpy()
+
+
+def _counts(rows: Integers, columns: Integers, shape: tuple[int, int]) -> Values:
+    return sparse.csr_array((np.ones(len(rows)), (rows.astype(np.int32), columns)), shape)
