@@ -1,0 +1,6 @@
+"""Dense and sparse matrices, worked on in blocks of rows and never copied whole."""
+
+from logreg.matrices.blocks import Block
+from logreg.matrices.matrix import Matrix
+
+__all__ = ["Block", "Matrix"]

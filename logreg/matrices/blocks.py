@@ -1,0 +1,102 @@
+"""Products with one block of rows, X. Results are float64, whatever type they are computed in."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from logreg.arrays import Floats, Values
+
+DENSE_GRAM_FROM = 0.07
+"""The share of stored entries from which BLAS on a dense copy beats a sparse product."""
+DENSE_GRAM_ENTRIES = 2**20
+
+
+class Block(Protocol):
+    def matmul(self, kernel: Floats) -> Floats:
+        """kernel · Xᵀ: (outputs, width) to (outputs, rows)."""
+
+    def rmatmul(self, responses: Floats) -> Floats:
+        """responses · X: (outputs, rows) to (outputs, width)."""
+
+    def squared(self) -> "Block":
+        """X with every entry squared."""
+
+    def gram(self, factors: Floats) -> Floats:
+        """ZᵀZ, where row i of Z is the Kronecker product of `factors[:, i]` and [xᵢ, 1]."""
+
+
+@dataclass(frozen=True, slots=True)
+class DenseBlock:
+    values: Floats
+
+    def matmul(self, kernel: Floats) -> Floats:
+        product = self.values @ np.ascontiguousarray(kernel.T, self.values.dtype)
+        return np.ascontiguousarray(product.T, np.float64)
+
+    def rmatmul(self, responses: Floats) -> Floats:
+        product = responses.astype(self.values.dtype, copy=False) @ self.values
+        return product.astype(np.float64, copy=False)
+
+    def squared(self) -> "DenseBlock":
+        return DenseBlock(np.square(self.values))
+
+    def gram(self, factors: Floats) -> Floats:
+        rows, width = self.values.shape
+        factors = factors.T.astype(self.values.dtype, copy=False)
+        step = max(DENSE_GRAM_ENTRIES // ((width + 1) * factors.shape[1]), 1024)
+        total: Any = 0
+        for start in range(0, rows, step):
+            values, scale = self.values[start : start + step], factors[start : start + step]
+            expanded = np.empty((*scale.shape, width + 1), values.dtype)
+            np.multiply(values[:, None], scale[:, :, None], out=expanded[:, :, :-1])
+            expanded[:, :, -1] = scale
+            flat = expanded.reshape(len(values), -1)
+            total += flat.T @ flat
+        return np.asarray(total, np.float64)
+
+
+@dataclass(frozen=True, slots=True)
+class SparseBlock:
+    values: Values
+    transposed: Values
+
+    @classmethod
+    def of(cls, data: Floats, indices: Values, pointers: Values, width: int) -> "SparseBlock":
+        # SciPy's constructors copy arrays that are views, so the parts are attached afterwards.
+        rows = len(pointers) - 1
+        pair = sparse.csr_array((rows, width)), sparse.csc_array((width, rows))
+        for array in pair:
+            array.data, array.indices, array.indptr = data, indices, pointers
+        return cls(*pair)
+
+    def with_data(self, data: Floats) -> "SparseBlock":
+        return self.of(data, self.values.indices, self.values.indptr, self.values.shape[1])
+
+    def matmul(self, kernel: Floats) -> Floats:
+        product = self.values @ np.ascontiguousarray(kernel.T, self.values.dtype)
+        return np.ascontiguousarray(product.T, np.float64)
+
+    def rmatmul(self, responses: Floats) -> Floats:
+        product = self.transposed @ np.ascontiguousarray(responses.T, self.values.dtype)
+        return np.ascontiguousarray(product.T, np.float64)
+
+    def squared(self) -> "SparseBlock":
+        return self.with_data(np.square(self.values.data))
+
+    def gram(self, factors: Floats) -> Floats:
+        rows, width = self.values.shape
+        if len(factors) > 1 or self.values.nnz > DENSE_GRAM_FROM * rows * width:
+            step = max(DENSE_GRAM_ENTRIES // max(width, 1), 1024)
+            pieces = (slice(start, start + step) for start in range(0, rows, step))
+            grams = (DenseBlock(self.values[p].toarray()).gram(factors[:, p]) for p in pieces)
+            return np.asarray(sum(grams))
+        weights = np.square(factors)
+        weighted = self.with_data(
+            self.values.data * np.repeat(weights, np.diff(self.values.indptr))
+        )
+        gram = np.empty((width + 1, width + 1))
+        gram[:-1, :-1] = (self.transposed.tocsr() @ weighted.values).toarray()
+        gram[-1] = gram[:, -1] = np.append(self.rmatmul(weights), weights.sum())
+        return gram

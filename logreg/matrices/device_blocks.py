@@ -1,0 +1,38 @@
+"""`Block`'s two products in `keras.ops`, for compiled code."""
+
+from dataclasses import dataclass
+
+from keras import ops
+
+from logreg.arrays import Tensor
+
+
+@dataclass(frozen=True)
+class DenseTensors:
+    values: Tensor
+
+    def matmul(self, kernel: Tensor) -> Tensor:
+        return ops.matmul(kernel, ops.transpose(self.values))
+
+    def rmatmul(self, responses: Tensor) -> Tensor:
+        return ops.matmul(responses, self.values)
+
+
+@dataclass(frozen=True)
+class SparseTensors:
+    """Entries as three lists of one length. Padding has the value zero."""
+
+    values: Tensor
+    rows: Tensor
+    columns: Tensor
+    shape: tuple[int, int]
+
+    def matmul(self, kernel: Tensor) -> Tensor:
+        return self._scattered(kernel, self.columns, self.rows, self.shape[0])
+
+    def rmatmul(self, responses: Tensor) -> Tensor:
+        return self._scattered(responses, self.rows, self.columns, self.shape[1])
+
+    def _scattered(self, source: Tensor, origins: Tensor, ends: Tensor, count: int) -> Tensor:
+        terms = ops.take(ops.transpose(source), origins, axis=0) * self.values[:, None]
+        return ops.transpose(ops.segment_sum(terms, ends, num_segments=count))

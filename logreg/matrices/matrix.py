@@ -1,0 +1,195 @@
+"""The design matrix, (values − shift) · scale, which is never written out as a whole."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from logreg.arrays import Array, Floats, Integers, Values
+from logreg.matrices.blocks import Block, DenseBlock, SparseBlock
+from logreg.parallel import in_threads, thread_count
+
+DENSE_BLOCK_ENTRIES = 2**20
+"""Small enough to stay in cache between two products, large enough to hide Python's overhead."""
+SPARSE_BLOCK_ENTRIES = 2**22
+LEAST_ENTRIES_A_THREAD = 2**18
+MOST_BLOCK_LOGITS = 2**17
+PROBE_ROWS = 63
+FAR_FROM_ZERO = 8
+"""A column is centred when its median is this many times its spread."""
+
+Sums: TypeAlias = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Coefficients for it have shape (outputs, width + 1), with the bias last."""
+
+    values: Values
+    shift: Floats | None = None
+    """Only dense values have one."""
+    scale: Floats | None = None
+
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    @property
+    def stored(self) -> int:
+        return int(self.values.size)
+
+    @property
+    def fits_float32(self) -> bool:
+        return bool(np.can_cast(self.values.dtype, np.float32))
+
+    def entries_by_column(self) -> Integers:
+        if self.is_sparse:
+            return np.bincount(self.values.indices, minlength=self.width)
+        return np.full(self.width, self.rows)
+
+    def take(self, rows: Integers | slice) -> "Matrix":
+        return replace(self, values=self.values[rows])
+
+    def columns(self, chosen: Integers) -> "Matrix":
+        values = self.values[:, chosen] if self.is_sparse else self.values.take(chosen, axis=1)
+        return Matrix(values, *(None if v is None else v[chosen] for v in (self.shift, self.scale)))
+
+    def scaled(self, array: Floats) -> Floats:
+        """Convert coefficients to, or sums from, the stored values' units."""
+        if self.scale is None:
+            return array
+        return array * np.append(self.scale, 1.0)
+
+    def add_up(
+        self, function: Callable[[slice, Block], Sums], outputs: int = 1, dtype: Any = np.float64
+    ) -> Sums:
+        """The sum of `function` over blocks of `values − shift`, in a fixed order."""
+
+        def share(spans: list[slice]) -> Sums:
+            return _total(function(rows, self.block(rows, dtype)) for rows in spans)
+
+        return _total(in_threads(share, self._shares(outputs)))
+
+    def matmul(self, coefficients: Floats) -> Floats:
+        """The logits, shape (outputs, rows), in float64."""
+        coefficients = self.scaled(coefficients)
+        logits = np.empty((len(coefficients), self.rows))
+
+        def fill(rows: slice, block: Block) -> Sums:
+            logits[:, rows] = block.matmul(coefficients[:, :-1]) + coefficients[:, -1:]
+            return ()
+
+        self.add_up(fill, len(coefficients))
+        return logits
+
+    def gram(self, factors: Floats, dtype: Any = np.float64) -> Floats:
+        """`Block.gram` over all rows."""
+        (gram,) = self.add_up(lambda rows, block: (block.gram(factors[:, rows]),), dtype=dtype)
+        if self.scale is not None:
+            scale = self.scaled(np.ones((len(factors), self.width + 1))).ravel()
+            gram *= scale[:, None] * scale
+        return np.asarray(gram)
+
+    def dense(self, dtype: Any) -> Floats:
+        """The matrix written out. For a few rows, or for a device that needs its own copy."""
+        result = np.empty(self.values.shape, dtype)
+
+        def fill(rows: slice, block: Any) -> Sums:
+            values = block.values.toarray() if self.is_sparse else block.values
+            result[rows] = values if self.scale is None else values * self.scale
+            return ()
+
+        self.add_up(fill)
+        return result
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """Each column's mean and population standard deviation."""
+
+        def sums(rows: slice, block: Block) -> Sums:
+            ones = np.ones((1, rows.stop - rows.start))
+            return block.rmatmul(ones)[0], block.squared().rmatmul(ones)[0]
+
+        near_zero, moved = self.centred()
+        mean, mean_square = (total / self.rows for total in near_zero.add_up(sums))
+        variance, scale = mean_square - mean**2, 1 if self.scale is None else self.scale
+        deviation = np.sqrt(np.where(variance > 1e-13 * mean_square, variance, 0))
+        return mean * scale + (0 if moved is None else moved), deviation * scale
+
+    def centred(self) -> tuple["Matrix", Floats | None]:
+        """Move columns such as 1e9 ± 1 to zero. Also gives how far each column moved."""
+        picks = slice(None, None, -(-self.rows // PROBE_ROWS))
+        candidates: Any = slice(None)
+        if self.is_sparse:
+            probe = self.values[picks]
+            counts = np.bincount(probe.indices, minlength=self.width)
+            candidates = np.flatnonzero(counts == probe.shape[0])
+        probe = self.values[picks][:, candidates]
+        probe = np.sort(probe.toarray() if self.is_sparse else probe, axis=0).astype(np.float64)
+        median, tail = probe[len(probe) // 2], len(probe) // 8
+        spread = probe[-1 - tail] - probe[tail]
+        spread = np.where(spread > 0, spread, np.minimum(probe[-1] - probe[0], 1))
+        current = 0 if self.shift is None else self.shift[candidates]
+        far = np.abs(median - current) > FAR_FROM_ZERO * spread
+        if not far.any():
+            return self, None
+        move = np.zeros(self.width)
+        move[candidates] = np.where(far, median - current, 0)
+        if self.is_sparse:
+            move[self.entries_by_column() < self.rows] = 0
+            if not move.any():
+                return self, None
+            values = self.values.astype(np.float64)
+            values.data -= move[values.indices]
+            moved = replace(self, values=values)
+        else:
+            moved = replace(self, shift=move if self.shift is None else self.shift + move)
+        return moved, move if self.scale is None else move * self.scale
+
+    def block(self, rows: slice, dtype: Any) -> Block:
+        if self.is_sparse:
+            block = self._sparse_block(rows)
+            same = block.values.dtype == dtype
+            return block if same else block.with_data(block.values.data.astype(dtype))
+        values = self.values[rows] if self.shift is None else self.values[rows] - self.shift
+        return DenseBlock(values.astype(dtype, copy=False))
+
+    @cached_property
+    def _sparse_blocks(self) -> dict[tuple[int, int], SparseBlock]:
+        return {}
+
+    def _sparse_block(self, rows: slice) -> SparseBlock:
+        if (key := (rows.start, rows.stop)) not in self._sparse_blocks:
+            pointers: Array = self.values.indptr[rows.start : rows.stop + 1]
+            entries = slice(pointers[0], pointers[-1])
+            parts = self.values.data[entries], self.values.indices[entries], pointers - pointers[0]
+            self._sparse_blocks[key] = SparseBlock.of(*parts, self.width)
+        return self._sparse_blocks[key]
+
+    def _shares(self, outputs: int) -> list[list[slice]]:
+        """Each thread's blocks."""
+        work = (self.stored + 8 * self.rows) * (1 + outputs // 4) * (4 if self.is_sparse else 1)
+        if work < 2 * LEAST_ENTRIES_A_THREAD:
+            return [[slice(0, self.rows)]]
+        threads = min(thread_count(), work // LEAST_ENTRIES_A_THREAD, self.rows)
+        entries = SPARSE_BLOCK_ENTRIES if self.is_sparse else DENSE_BLOCK_ENTRIES
+        needed = max(self.stored / entries, self.rows * outputs / MOST_BLOCK_LOGITS)
+        count = min(threads * (int(needed / threads) + 1), self.rows)
+        edges = [self.rows * index // count for index in range(count + 1)]
+        spans = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+        return [spans[thread::threads] for thread in range(threads)]
+
+
+def _total(parts: Iterable[Sums]) -> Sums:
+    return reduce(lambda total, part: tuple(map(operator.add, total, part)), parts)

@@ -1,0 +1,1 @@
+"""The objective, the Keras model, and the predictor that a fit produces."""

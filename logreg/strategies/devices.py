@@ -1,0 +1,87 @@
+"""From the `strategy:` section to a device that is ready for work."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from logreg.config.schema import Strategy
+from logreg.errors import ConfigError, TrainingError
+from logreg.parallel import thread_limit
+from logreg.strategies.startup import backend, import_keras
+
+
+@dataclass(frozen=True)
+class Devices:
+    gpu: str | None = None
+    """The card's name, if one is used."""
+    memory: float = float("inf")
+    """How many bytes of the card this run may use."""
+
+    def __str__(self) -> str:
+        return self.gpu or "CPU"
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    total_bytes: int
+    free_bytes: int
+
+
+@contextmanager
+def start_strategy(settings: Strategy, small_steps: bool = False) -> Iterator[Devices]:
+    """With `small_steps`, one thread: waking a second took longer than the step it would share."""
+    is_ours, seam = import_keras(), backend()
+    threads = settings.threads or (1 if small_steps and is_ours else None)
+    seam.prepare(settings, threads)
+    on_gpu = settings.name != "cpu" and seam.has_gpu()
+    if settings.name == "gpu" and not on_gpu:
+        raise ConfigError(
+            "strategy.name is gpu, but no GPU was found. Use auto or cpu, or check the driver "
+            'with nvidia-smi and run: pip install ".[gpu]"'
+        )
+    devices = _claim_gpu(settings) if on_gpu else Devices()
+    limit = thread_limit.set(settings.threads)
+    try:
+        with seam.placed_on("gpu" if on_gpu else "cpu"):
+            yield devices
+    except Exception as error:
+        if on_gpu and seam.is_out_of_memory(error):
+            raise TrainingError(
+                f"The GPU ran out of memory ({devices.memory / 1e9:.1f} GB were available). Lower "
+                "training.batch_size, raise strategy.memory_fraction, or set strategy.name to cpu."
+            ) from error
+        raise
+    finally:
+        thread_limit.reset(limit)
+
+
+def _claim_gpu(settings: Strategy) -> Devices:
+    card, fraction = first_card(), settings.memory_fraction
+    if card is None and fraction:
+        raise ConfigError(
+            "strategy.memory_fraction needs the card's size, which comes from NVML. "
+            'Run: pip install ".[gpu]"'
+        )
+    limit = card.total_bytes * fraction if card and fraction else None
+    backend().limit_memory(settings.memory_growth, limit)
+    return Devices(card.name, limit or card.free_bytes) if card else Devices("GPU")
+
+
+def first_card() -> Card | None:
+    try:
+        import pynvml  # Part of the gpu extra.
+    except ImportError:
+        return None
+    try:
+        pynvml.nvmlInit()
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+        if visible.isdigit():
+            handle = pynvml.nvmlDeviceGetHandleByIndex(int(visible))
+        else:
+            handle = pynvml.nvmlDeviceGetHandleByUUID(visible)
+        memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+        return Card(pynvml.nvmlDeviceGetName(handle), memory.total, memory.free)
+    except pynvml.NVMLError:
+        return None

@@ -1,0 +1,75 @@
+"""The seam on JAX, where variables pass through every function as values."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import keras
+
+from logreg.config.schema import Strategy
+
+
+def prepare(settings: Strategy, threads: int | None) -> None:
+    """JAX reads these when it first looks for devices."""
+    if settings.memory_fraction:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "true"
+        os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(settings.memory_fraction)
+    else:
+        os.environ.setdefault(
+            "XLA_PYTHON_CLIENT_PREALLOCATE", str(not settings.memory_growth).lower()
+        )
+
+
+def has_gpu() -> bool:
+    return bool(jax.default_backend() == "gpu")
+
+
+def limit_memory(growth: bool, limit: float | None) -> None:
+    """Done in `prepare`, because looking for the GPU already starts it."""
+
+
+@contextmanager
+def placed_on(kind: str) -> Iterator[None]:
+    with jax.default_device(jax.devices(kind)[0]), jax.default_matmul_precision("highest"):
+        yield
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return "RESOURCE_EXHAUSTED" in str(error)
+
+
+def compiled(function: Callable[..., Any], variables: Sequence[Any] = ()) -> Any:
+    pure = jax.jit(_stateless(function, variables))
+    return lambda *arguments: _assigned(variables, *pure(_values(variables), *arguments))
+
+
+def repeat(
+    first: Any, stop: Any, body: Callable[[Any, Any], Any], carry: Any, variables: Sequence[Any]
+) -> Any:
+    """`for i in range(first, stop): carry = body(i, carry)`, inside a compiled function."""
+    pure = _stateless(body, variables)
+    state = jax.lax.fori_loop(
+        first, stop, lambda i, state: pure(state[0], i, state[1]), (_values(variables), carry)
+    )
+    return _assigned(variables, *state)
+
+
+def _stateless(function: Callable[..., Any], variables: Sequence[Any]) -> Callable[..., Any]:
+    def pure(values: list[Any], *arguments: Any) -> tuple[list[Any], Any]:
+        with keras.StatelessScope(list(zip(variables, values, strict=True))):
+            result = function(*arguments)
+            return _values(variables), result
+
+    return pure
+
+
+def _values(variables: Sequence[Any]) -> list[Any]:
+    return [variable.value for variable in variables]
+
+
+def _assigned(variables: Sequence[Any], values: list[Any], result: Any) -> Any:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
+    return result

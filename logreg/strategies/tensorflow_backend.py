@@ -1,0 +1,63 @@
+"""The seam on TensorFlow, where variables change in place."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import tensorflow as tf
+
+from logreg.config.schema import Strategy
+from logreg.errors import ConfigError
+
+
+def prepare(settings: Strategy, threads: int | None) -> None:
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    # Once TensorFlow has made a tensor, it refuses these and keeps what it has.
+    with suppress(RuntimeError):
+        if threads and not tf.config.threading.get_intra_op_parallelism_threads():
+            tf.config.threading.set_intra_op_parallelism_threads(threads)
+    if settings.name == "cpu":  # Else Keras would take all of an unused card's memory.
+        limit_memory(True, None)
+
+
+def has_gpu() -> bool:
+    return bool(tf.config.list_physical_devices("GPU"))
+
+
+def limit_memory(growth: bool, limit: float | None) -> None:
+    for card in tf.config.list_physical_devices("GPU"):
+        try:
+            if limit:
+                share = tf.config.LogicalDeviceConfiguration(memory_limit=int(limit / 2**20))
+                tf.config.set_logical_device_configuration(card, [share])
+            else:
+                tf.config.experimental.set_memory_growth(card, growth)
+        except (RuntimeError, ValueError):
+            if limit:
+                raise ConfigError(
+                    "strategy.memory_fraction cannot change once TensorFlow has used the GPU. "
+                    "Run this config in a new process."
+                ) from None
+
+
+def placed_on(kind: str) -> Any:
+    return tf.device(f"/{kind.upper()}:0")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, tf.errors.ResourceExhaustedError) or "Dst tensor is not" in str(error)
+
+
+def compiled(function: Callable[..., Any], variables: Sequence[Any] = ()) -> Any:
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def repeat(
+    first: Any, stop: Any, body: Callable[[Any, Any], Any], carry: Any, variables: Sequence[Any]
+) -> Any:
+    """`for i in range(first, stop): carry = body(i, carry)`, inside a compiled function."""
+    return tf.while_loop(
+        lambda index, _: index < stop,
+        lambda index, carry: (index + 1, body(index, carry)),
+        (first, carry),
+    )[1]

@@ -1,0 +1,1 @@
+"""The exact solver: the optimum of the objective, with a proof that it was reached."""

@@ -1,0 +1,122 @@
+"""Explicit Hessians and their stand-ins, with solves restricted to the coefficients in `free`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from logreg.arrays import Floats, Mask
+from logreg.parallel import in_threads
+
+LEAST_CURVATURE = 1e-40
+DAMPING = {"float64": 1e-14, "float32": 1e-6}
+"""Added to a unit diagonal: just above rounding, so that duplicate columns can be factored."""
+
+
+class Curvature(Protocol):
+    def solve(self, vectors: Floats, free: Mask | None) -> Floats:
+        """H⁻¹ · v for a stack of coefficient-shaped vectors, with zeros outside `free`."""
+
+    def with_l2(self, l2: float) -> "Curvature": ...
+
+
+@dataclass(frozen=True)
+class Factor:
+    """The Cholesky factor of a Hessian that was first scaled to a unit diagonal."""
+
+    triangle: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, hessian: Floats, ridge: Floats | float = 0.0) -> "Factor":
+        diagonal = np.maximum(hessian.diagonal() + ridge, LEAST_CURVATURE)
+        scale = diagonal**-0.5
+        narrow = scale.astype(hessian.dtype, copy=False)
+        (factorise,) = get_lapack_funcs(("potrf",), (hessian,))
+        damping = DAMPING[hessian.dtype.name]
+        while True:
+            scaled = hessian * narrow
+            scaled *= narrow[:, None]
+            scaled.flat[:: len(scale) + 1] = 1 + damping
+            triangle, failure = factorise(scaled.T, lower=True, overwrite_a=True, clean=False)
+            if not failure or damping > 1e3:
+                return cls(triangle, scale)
+            damping *= 10
+
+    def solve(self, vectors: Floats) -> Floats:
+        """For vectors as rows."""
+        (solve,) = get_lapack_funcs(("potrs",), (self.triangle,))
+        solved, _ = solve(self.triangle, (vectors * self.scale).T, lower=True)
+        return np.asarray(solved.T * self.scale)
+
+
+@dataclass
+class Blocks:
+    """The loss's Hessian as one matrix, or as one block for each class."""
+
+    hessians: list[Floats]
+    l2: float
+    shape: tuple[int, int]
+    _factored: tuple[Mask | None, list[Factor]] | None = field(default=None, repr=False)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.hessians) == 1
+
+    @property
+    def ridge(self) -> Floats:
+        ridge = np.full(self.shape, self.l2)
+        ridge[:, -1] = 0
+        return ridge.reshape(len(self.hessians), -1)
+
+    def with_l2(self, l2: float) -> "Blocks":
+        return self if l2 == self.l2 else Blocks(self.hessians, l2, self.shape)
+
+    def diagonal(self) -> Floats:
+        diagonals = np.array([hessian.diagonal() for hessian in self.hessians]) + self.ridge
+        return np.maximum(diagonals, LEAST_CURVATURE).reshape(self.shape)
+
+    def times(self, vector: Floats) -> Floats:
+        parts = vector.reshape(len(self.hessians), -1)
+        products = [hessian @ part for hessian, part in zip(self.hessians, parts, strict=True)]
+        return np.asarray(products + self.ridge * parts).reshape(self.shape)
+
+    def solve(self, vectors: Floats, free: Mask | None) -> Floats:
+        count = len(self.hessians)
+        kept: Any = [slice(None)] * count if free is None else free.reshape(count, -1)
+
+        def factor(block: int) -> Factor:
+            hessian = self.hessians[block][kept[block]][:, kept[block]]
+            return Factor.of(hessian, self.ridge[block, kept[block]])
+
+        if self._factored is None or not np.array_equal(self._factored[0], free):  # type: ignore[arg-type]
+            self._factored = free, in_threads(factor, range(count))
+        parts = vectors.reshape(len(vectors), count, -1)
+        solved = np.zeros_like(parts)
+        for block, cholesky in enumerate(self._factored[1]):
+            solved[:, block, kept[block]] = cholesky.solve(parts[:, block, kept[block]])
+        return solved.reshape(vectors.shape)
+
+
+class Diagonal:
+    """The Hessian's diagonal, as it would be if every column had a weighted mean of zero."""
+
+    def __init__(self, sums: Floats, squares: Floats, l2: float) -> None:
+        self._sums, self._squares = sums, squares
+        self._bias = np.maximum(sums[:, -1:], LEAST_CURVATURE)
+        self._means = sums[:, :-1] / self._bias
+        centred = np.maximum(squares - sums * sums / self._bias, 1e-6 * squares)[:, :-1]
+        self._diagonal = np.maximum(centred + l2, LEAST_CURVATURE)
+
+    def with_l2(self, l2: float) -> "Diagonal":
+        return Diagonal(self._sums, self._squares, l2)
+
+    def solve(self, vectors: Floats, free: Mask | None) -> Floats:
+        solved = np.empty_like(vectors)
+        kernel, bias = solved[..., :-1], vectors[..., -1:]
+        np.divide(vectors[..., :-1] - self._means * bias, self._diagonal, out=kernel)
+        if free is not None:
+            kernel *= free[:, :-1]
+        solved[..., -1] = (bias / self._bias)[..., 0] - np.vecdot(kernel, self._means)
+        return solved

@@ -1,0 +1,93 @@
+"""What the L1 penalty adds to the solver: kinks at zero, and the orthants between them."""
+
+import numpy as np
+
+from logreg.arrays import Floats, Mask
+from logreg.training.exact.curvature import Blocks
+
+MOST_ROUNDS = 200
+
+
+def steepest(coefficients: Floats, gradient: Floats, l1: float) -> Floats:
+    """The subgradient of least norm. It is zero exactly at the optimum."""
+    if not l1:
+        return gradient
+    slope = gradient + np.where(
+        coefficients, np.copysign(l1, coefficients), -gradient.clip(-l1, l1)
+    )
+    slope[:, -1] = gradient[:, -1]
+    return np.asarray(slope)
+
+
+def movable(coefficients: Floats, slope: Floats) -> Mask:
+    free: Mask = (coefficients != 0) | (slope != 0)
+    free[:, -1] = True
+    return free
+
+
+def orthant_of(coefficients: Floats, slope: Floats) -> Floats:
+    """The sign that each coefficient has or is about to take. Biases get 0, for no constraint."""
+    signs = np.sign(np.where(coefficients, coefficients, -slope))
+    signs[:, -1] = 0
+    return signs
+
+
+def projected(coefficients: Floats, orthant: Floats | None) -> Floats:
+    return (
+        coefficients if orthant is None else np.where(coefficients * orthant < 0, 0, coefficients)
+    )
+
+
+def linear_change(gradient: Floats, start: Floats, end: Floats, l1: float) -> float:
+    """The change in the objective from `start` to `end`, if its smooth part were linear."""
+    change = np.vdot(gradient, end - start)
+    return float(change + l1 * (np.abs(end) - np.abs(start))[:, :-1].sum() if l1 else change)
+
+
+def proximal_step(
+    hessian: Blocks, start: Floats, gradient: Floats, l1: float, enough: float
+) -> tuple[Floats, bool]:
+    """Minimise g·d + d·H·d/2 + l1·|start + d|₁ by an active-set method, until the decrement is
+    below `enough`. Gives d, and whether that point was reached."""
+    point, roots = start, np.sqrt(hessian.diagonal())
+    for _ in range(MOST_ROUNDS):
+        local = gradient + hessian.times(point - start)
+        slope = steepest(point, local, l1)
+        orthant, free = orthant_of(point, slope), _admitted(point, slope, roots)
+        step = -hessian.solve(slope[None], free)[0]
+        if -np.vdot(slope, step) <= enough and point is not start:
+            return point - start, True
+        while (backwards := (point == 0) & (step * orthant < 0)).any():
+            free = free & ~backwards
+            step = -hessian.solve(slope[None], free)[0]
+        point = _best_along(hessian, point, local, step, orthant, l1)
+    return point - start, False
+
+
+def _admitted(point: Floats, slope: Floats, roots: Floats) -> Mask:
+    """Admit only the steepest newcomers: all at once can outnumber the rows, and H is singular."""
+    urge = np.where(point, 0, np.abs(slope) / roots)
+    room = max(10, np.count_nonzero(point) // 2)
+    least = np.partition(urge, -room, axis=None)[-room] if urge.size > room else 0
+    return movable(point, np.where(urge >= least, slope, 0))
+
+
+def _best_along(
+    hessian: Blocks, point: Floats, gradient: Floats, step: Floats, orthant: Floats, l1: float
+) -> Floats:
+    """The first kink along the step is safe. A longer step, cut off at zeros, is often better."""
+    crossing = (point + step) * orthant < 0
+    if not crossing.any():
+        return point + step
+    reach = np.divide(point, -step, out=np.full(point.shape, np.inf), where=crossing)
+    kinks = np.sort(reach[crossing])
+    lengths = [1.0, *kinks[2 ** np.arange(len(kinks).bit_length()) - 1]]
+    ends = [np.where(reach <= length, 0, point + length * step) for length in lengths]
+
+    def change(end: Floats) -> float:
+        move = end - point
+        return (
+            linear_change(gradient, point, end, l1) + float(np.vdot(move, hessian.times(move))) / 2
+        )
+
+    return min(ends, key=change)

@@ -1,0 +1,31 @@
+"""How far to move: backtracking until the objective falls."""
+
+import numpy as np
+
+from logreg.training.exact import lasso
+from logreg.training.exact.directions import Direction
+from logreg.training.exact.problem import Point, Problem
+
+SUFFICIENT_SHARE = 1e-4
+ROUNDING = {np.float32: 1e-6, np.float64: 1e-13}
+"""Relative changes in the objective that are too small to see in its value."""
+
+
+def line_search(problem: Problem, point: Point, direction: Direction, trials: int) -> Point | None:
+    start, l1, length = point.coefficients, problem.penalty.l1, 1.0
+    noise = ROUNDING[point.dtype] * abs(point.value)
+    while trials and length > 1e-60:
+        end = lasso.projected(start + length * direction.step, direction.orthant)
+        promised = lasso.linear_change(point.gradient, start, end, l1)
+        if not promised < 0:
+            length /= 4
+            continue
+        trial, trials = problem.at(end, point.dtype), trials - 1
+        change = trial.value - point.value
+        if abs(change) < noise and -promised < noise:  # The gradients still show the change.
+            change = (promised + lasso.linear_change(trial.gradient, start, end, l1)) / 2
+        if change <= SUFFICIENT_SHARE * promised:
+            return trial
+        parabola = -promised / (2 * (change - promised))
+        length *= min(max(parabola, 0.1), 0.5) if np.isfinite(change) else 0.001
+    return None

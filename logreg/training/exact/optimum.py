@@ -1,0 +1,96 @@
+"""The exact solver's front door: centring, the search for `auto`, the solve, and progress."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from logreg.arrays import Floats, Mask
+from logreg.model.objective import Penalty, RowLoss
+from logreg.parallel import single_threaded_blas
+from logreg.training.exact import path, working_set
+from logreg.training.exact.firth import solve_firth
+from logreg.training.exact.problem import Point, Problem, Summer, WeightedRows
+from logreg.training.examples import Examples, validation_metrics
+from logreg.training.progress import Observer, Progress
+
+INNER_FOLDS = 5
+
+Strength: TypeAlias = float | Literal["auto"]
+Folds: TypeAlias = Callable[[], Sequence[tuple[Mask, Mask]]]
+
+
+@dataclass(frozen=True)
+class Optimum:
+    coefficients: Floats
+    objective: float
+    penalty: Penalty
+    converged: bool
+    iterations: int
+    path: path.PenaltyPath | None
+
+
+@dataclass(frozen=True)
+class Centred:
+    """Rows whose far-off columns were moved to zero, which changes only the bias."""
+
+    rows: WeightedRows
+    moved: Floats | None
+
+    @classmethod
+    def of(cls, examples: Examples, summer: Summer | None = None) -> "Centred":
+        matrix, moved = examples.matrix.centred()
+        weights = examples.weights / matrix.rows
+        return cls(WeightedRows(matrix, examples.labels, weights, examples.outputs, summer), moved)
+
+    def outward(self, coefficients: Floats) -> Floats:
+        return self._with_bias_moved(coefficients, -1)
+
+    def inward(self, coefficients: Floats) -> Floats:
+        return self._with_bias_moved(coefficients, 1)
+
+    def _with_bias_moved(self, coefficients: Floats, sign: int) -> Floats:
+        if self.moved is None:
+            return coefficients
+        kernel = coefficients[:, :-1]
+        return np.column_stack([kernel, coefficients[:, -1] + sign * kernel @ self.moved])
+
+
+def find_optimum(
+    examples: Examples,
+    l2: Strength,
+    l1: Strength,
+    folds: Folds,
+    validation: Examples | None = None,
+    observe: Observer | None = None,
+    summer: Summer | None = None,
+    firth_count: float | None = None,
+) -> Optimum:
+    """`firth_count`, the number of observations, asks for Firth's fit."""
+    centred, steps = Centred.of(examples, summer), itertools.count(1)
+    penalty = Penalty(0 if l2 == "auto" else l2, 0 if l1 == "auto" else l1)
+    walked = start = None
+
+    def watch(point: Point) -> None:
+        step = next(steps)
+        if observe:
+            coefficients = centred.outward(point.coefficients)
+            metrics = validation_metrics(validation, coefficients, RowLoss(), penalty)
+            observe(Progress("iteration", step, {"loss": point.value} | metrics, coefficients))
+
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        if "auto" in (l2, l1):
+            name: Literal["l2", "l1"] = "l2" if l2 == "auto" else "l1"
+            walked, start = path.search(Problem(centred.rows, penalty), name, folds())
+            penalty = replace(penalty, **{name: walked.chosen})
+        if firth_count:
+            solution = solve_firth(centred.rows, firth_count, watch)
+        else:
+            solution = working_set.solve(Problem(centred.rows, penalty), start, None, watch)
+        if (iterations := next(steps) - 1) == 0:
+            steps = itertools.count(0)
+            watch(solution.point)
+    coefficients, value = centred.outward(solution.point.coefficients), solution.point.value
+    return Optimum(coefficients, value, penalty, solution.converged, iterations, walked)

@@ -1,0 +1,125 @@
+"""`auto`: walk from a strong penalty to a weak one, and keep the best by held-out log loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from logreg.arrays import Floats, Mask
+from logreg.model.objective import Penalty
+from logreg.training.exact import row_terms
+from logreg.training.exact.hessians import mean_squares
+from logreg.training.exact.problem import Problem, WeightedRows
+from logreg.training.exact.solver import Start
+from logreg.training.exact.working_set import solve
+
+TOLERANCE = 1e-4
+RATIOS = {"l2": 10**-0.5, "l1": 10**-0.25}
+MOST_STEPS = 48
+LEAST_GAIN = 1e-4
+"""As a share of the intercept's loss. Smaller gains do not keep the walk going."""
+CLEAR_RISE = 1.02
+ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
+"""With this many rows scored, further folds did not change the choice."""
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    name: Literal["l2", "l1"]
+    strengths: list[float]
+    losses: list[float]
+    """The held-out log loss at each strength."""
+    chosen: float
+
+
+def search(
+    problem: Problem, name: Literal["l2", "l1"], folds: Sequence[tuple[Mask, Mask]]
+) -> tuple[PenaltyPath, Start | None]:
+    """The path, and a start near the chosen penalty's optimum."""
+    rows = problem.rows
+    strength, typical = _range(problem, name)
+    # A fold gives its held-out rows no weight, so the matrix is never copied.
+    parts = [
+        (rows.reweighted(rows.weights * fit), _held(rows, held))
+        for fit, held in _enough(rows, folds)
+    ]
+    if not parts:
+        return PenaltyPath(name, [], [], typical), None
+    held_weight = sum(held.weights.sum() for _, held in parts)
+    starts: list[Start | None] = [None] * len(parts)
+    strengths: list[float] = []
+    losses: list[float] = []
+    best, stale = starts[0], 0
+    for _ in range(MOST_STEPS):
+        penalty = replace(problem.penalty, **{name: strength})
+        loss = 0.0
+        for index, (fit, held) in enumerate(parts):
+            solution = solve(Problem(fit, penalty), starts[index], TOLERANCE)
+            starts[index] = Start(solution.point.coefficients, solution.curvature)
+            loss += held.sum(row_terms.loss_only, solution.point.coefficients)[0] / held_weight
+        least = min(losses, default=np.inf)
+        if loss < least:
+            best = starts[0]
+        strengths.append(strength)
+        losses.append(float(loss))
+        stale = 0 if loss < least - LEAST_GAIN * losses[0] else stale + 1
+        # A plateau is no end while columns of a smaller scale have yet to come in.
+        if stale >= 2 and (strength < typical or loss > CLEAR_RISE * least):
+            break
+        strength *= RATIOS[name]
+    return PenaltyPath(name, strengths, losses, _vertex(strengths, losses)), best
+
+
+def _range(problem: Problem, name: str) -> tuple[float, float]:
+    """A strength that leaves little but the intercept, and one that frees the typical column."""
+    bare, start = replace(problem, penalty=Penalty()), problem.intercept_only()
+    slope = bare.at(start).gradient
+    slope[:, -1] = 0
+    curvatures = mean_squares(problem.rows, start)
+    if not slope.any() or not (curvatures > 0).any():
+        return 1.0, 1.0
+    typical = float(np.median(curvatures[curvatures > 0]))
+    if name == "l1":
+        return float(np.abs(slope).max()), float(np.sqrt(typical / problem.rows.matrix.rows))
+    centred = bare.hessian_times(start, slope)[0]
+    along = np.vdot(slope, centred) - np.sum(centred[:, -1] ** 2 / _bias_curvature(problem))
+    highest = max(along / np.vdot(slope, slope), typical)
+    return float(10 ** (np.ceil(2 * np.log10(3 * highest)) / 2)), typical / 10
+
+
+def _bias_curvature(problem: Problem) -> Floats:
+    shares = np.maximum(problem.rows.class_shares, row_terms.NEGLIGIBLE)
+    return shares if problem.rows.outputs > 1 else shares[:1] * shares[1:]
+
+
+def _enough(rows: WeightedRows, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Mask, Mask]]:
+    """The last folds, as many as it takes to score enough rows."""
+    minority = rows.labels != rows.class_shares.argmax()
+    chosen, scored = [], np.zeros(len(minority), bool)
+    for fit, held in reversed(folds):
+        if (
+            rows.weights[held].any()
+            and np.count_nonzero(np.bincount(rows.labels, rows.weights * fit)) > 1
+        ):
+            chosen.append((fit, held))
+            scored |= held
+        if scored.sum() >= ENOUGH_HELD_OUT and minority[scored].sum() >= ENOUGH_MINORITY:
+            break
+    return chosen
+
+
+def _held(rows: WeightedRows, held: Mask) -> WeightedRows:
+    if rows.summer or rows.matrix.stored > 2**27:
+        return replace(rows, weights=rows.weights * held)
+    return rows.take(np.flatnonzero(held), rows.weights[held])
+
+
+def _vertex(strengths: list[float], losses: list[float]) -> float:
+    """The lowest point of a parabola through the best strength and its neighbours."""
+    index = int(np.argmin(losses))
+    if not 0 < index < len(losses) - 1:
+        return strengths[index]
+    before, at, after = losses[index - 1 : index + 2]
+    offset = (before - after) / (2 * (before - 2 * at + after))
+    return float(f"{strengths[index] * (strengths[index + 1] / strengths[index]) ** offset:.3g}")

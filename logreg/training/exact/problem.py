@@ -1,0 +1,126 @@
+"""The objective on a set of rows. The solver reaches the data only through its sums."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from logreg.arrays import Floats, Integers, Namespace, Tensor
+from logreg.matrices import Block, Matrix
+from logreg.model.objective import Penalty, one_hot
+from logreg.training.exact import row_terms
+from logreg.training.exact.row_terms import RowTerm
+
+FLOAT32_FROM_ENTRIES = 2**20
+"""On less data, float64 costs no more time, and saves the change of precision."""
+
+
+class Summer(Protocol):
+    """Adds up a `RowTerm` somewhere other than in this process's NumPy."""
+
+    def __call__(
+        self, term: RowTerm, coefficients: Floats, rows: "WeightedRows", dtype: Any
+    ) -> tuple[Any, ...]: ...
+
+
+def block_sums(
+    xp: Namespace, term: RowTerm, block: Any, coefficients: Tensor, targets: Tensor, weights: Tensor
+) -> tuple[Tensor, ...]:
+    logits = block.matmul(coefficients[:, :-1]) + coefficients[:, -1:]
+    total, responses = term(xp, logits, targets, weights)
+    if responses is None:
+        return (total,)
+    return total, block.rmatmul(responses), xp.sum(responses, axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedRows:
+    matrix: Matrix
+    labels: Integers
+    weights: Floats
+    """They sum to 1 for an objective that is a mean."""
+    outputs: int
+    summer: Summer | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the coefficients."""
+        return self.outputs, self.matrix.width + 1
+
+    @property
+    def fast_type(self) -> Any:
+        large = self.matrix.stored >= FLOAT32_FROM_ENTRIES
+        return np.float32 if large and self.matrix.fits_float32 else np.float64
+
+    @cached_property
+    def class_shares(self) -> Floats:
+        totals = np.bincount(self.labels, self.weights, max(self.outputs, 2))
+        return np.asarray(totals / totals.sum())
+
+    def targets(self, rows: slice) -> Floats:
+        return np.asarray(one_hot(np, self.labels[rows], self.outputs, "float64"))
+
+    def sum(self, term: RowTerm, coefficients: Floats, dtype: Any = np.float64) -> tuple[Any, Any]:
+        """One pass: the term's total, and R · [X, 1] if it has responses."""
+        stored = self.matrix.scaled(coefficients)
+
+        def on_host(rows: slice, block: Block) -> tuple[Tensor, ...]:
+            return block_sums(np, term, block, stored, self.targets(rows), self.weights[rows])
+
+        if self.summer:
+            total, *parts = self.summer(term, stored, self, dtype)
+        else:
+            total, *parts = self.matrix.add_up(on_host, len(stored), dtype)
+        return total, self.matrix.scaled(np.concatenate(parts, axis=1)) if parts else None
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        logits = self.matrix.matmul(coefficients)
+        return np.asarray(row_terms.exact_cross_entropy(np, logits, self.targets(slice(None)))[1])
+
+    def take(self, chosen: Integers, weights: Floats) -> "WeightedRows":
+        return WeightedRows(self.matrix.take(chosen), self.labels[chosen], weights, self.outputs)
+
+    def reweighted(self, weights: Floats) -> "WeightedRows":
+        return replace(self, weights=weights / weights.sum())
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    coefficients: Floats
+    value: float
+    gradient: Floats
+    """Of the smooth part: the loss and the L2 penalty."""
+    dtype: Any
+
+
+@dataclass(frozen=True)
+class Problem:
+    rows: WeightedRows
+    penalty: Penalty
+
+    def at(self, coefficients: Floats, dtype: Any = np.float64) -> Point:
+        loss, gradient = self.rows.sum(row_terms.loss_and_gradient, coefficients, dtype)
+        gradient[:, :-1] += self.penalty.l2 * coefficients[:, :-1]
+        value = float(loss + self.penalty.value(np, coefficients[:, :-1]))
+        return Point(coefficients, value, gradient, dtype)
+
+    def hessian_times(self, coefficients: Floats, step: Floats) -> tuple[Floats, bool]:
+        """H · step, and whether the step would halve some row's probability of some class."""
+        halved, product = self.rows.sum(row_terms.hessian_product, np.vstack([coefficients, step]))
+        product[:, :-1] += self.penalty.l2 * step[:, :-1]
+        return product, bool(halved)
+
+    def intercept_only(self) -> Floats:
+        """The best coefficients among those with a zero kernel."""
+        logs = np.log(np.maximum(self.rows.class_shares, row_terms.NEGLIGIBLE))
+        coefficients = np.zeros(self.rows.shape)
+        coefficients[:, -1] = logs[1] - logs[0] if self.rows.outputs == 1 else logs - logs.mean()
+        return coefficients
+
+    def without_drift(self, step: Floats) -> Floats:
+        """Adding one vector to every class changes no probability, so take that part out."""
+        if self.rows.outputs > 1:
+            columns = slice(-1, None) if self.penalty.l1 else slice(None)
+            step[:, columns] -= step[:, columns].mean(axis=0)
+        return step

@@ -1,0 +1,49 @@
+"""Proofs that a float64 point is within `TOLERANCE`, relatively, of the optimum.
+
+A small Newton decrement alone proves nothing: an outlier's curvature can hide a long way down.
+Both proofs here are duality gaps. If a step d leaves every probability above half its size, the
+probabilities that it predicts to first order are a dual point, whose gap is at most d·H·d plus
+|g + H·d|² / (2·l2). Either term can be made zero.
+"""
+
+import numpy as np
+
+from logreg.training.exact import lasso, row_terms
+from logreg.training.exact.curvature import Factor
+from logreg.training.exact.directions import Direction
+from logreg.training.exact.problem import Point, Problem
+
+TOLERANCE = 1e-6
+DECREMENT = 2e-7
+GRADIENT_BOUND = 5e-7
+
+
+def gradient_bound(problem: Problem, point: Point) -> float:
+    """The gap that L2 allows if the biases are already right, as a share of the objective."""
+    if not problem.penalty.l2:
+        return np.inf
+    slope = lasso.steepest(point.coefficients, point.gradient, problem.penalty.l1)
+    return float(np.vdot(slope, slope)) / (2 * problem.penalty.l2 * point.value)
+
+
+def proven_by_ridge(problem: Problem, point: Point) -> bool:
+    """The step moves only the biases, which have no penalty to bound them."""
+    if gradient_bound(problem, point) > GRADIENT_BOUND:
+        return False
+    hessian, _ = problem.rows.sum(row_terms.bias_hessian, point.coefficients)
+    step = np.zeros(problem.rows.shape)
+    step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
+    product, halves = problem.hessian_times(point.coefficients, problem.without_drift(step))
+    moved = Point(point.coefficients, point.value, point.gradient + product, point.dtype)
+    gap = gradient_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
+    return bool(not halves and gap < 0.9 * TOLERANCE)
+
+
+def proven_by_newton(curved: Problem, point: Point, direction: Direction) -> bool:
+    """`direction` solves Newton's equations with the Hessian of `curved`.
+
+    That may hold only some of the rows, with their own weights: leaving rows out lowers the
+    curvature, so the bound only gets weaker.
+    """
+    small = direction.solved and direction.decrement <= DECREMENT * point.value
+    return small and not curved.hessian_times(point.coefficients, direction.step)[1]

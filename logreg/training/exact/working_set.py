@@ -1,0 +1,61 @@
+"""Under L1 most columns of a wide problem stay at zero, so solve on the few that might not."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from logreg.arrays import Floats, Integers
+from logreg.training.exact.hessians import has_whole_hessian
+from logreg.training.exact.problem import Point, Problem
+from logreg.training.exact.solver import Solution, Solver, Start, Watcher
+
+LEAST_COLUMNS = 100
+ROUGH_TOLERANCE = 1e-3
+MOST_ROUGH_ROUNDS = 15
+MOST_SHARE = 0.4
+"""Of the stored entries. Copying more than this saves little time, and costs much memory."""
+
+
+def solve(
+    problem: Problem,
+    start: Start | None = None,
+    tolerance: float | None = None,
+    watch: Watcher = lambda point: None,
+) -> Solution:
+    """`Solver.solve`, on a growing set of columns where that pays."""
+    rows, l1 = problem.rows, problem.penalty.l1
+    if not l1 or has_whole_hessian(rows):
+        return Solver(problem, watch).solve(start, tolerance)
+    point = problem.at(start.coefficients if start else problem.intercept_only())
+    entries = rows.matrix.entries_by_column()
+    columns, rough_rounds = np.arange(0), MOST_ROUGH_ROUNDS
+    while True:
+        used = np.flatnonzero(point.coefficients[:, :-1].any(axis=0))
+        urges = np.abs(point.gradient[:, :-1]).max(axis=0) - l1
+        urges[used] = np.inf
+        count = min(max(LEAST_COLUMNS, 2 * len(used)), len(urges))
+        rough_rounds = rough_rounds - 1 if np.count_nonzero(urges > 0) > count else 0
+        best = np.argpartition(-urges, count - 1)[:count]
+        # Only a set that never shrinks is sure to end, so after the rough rounds none leaves.
+        columns = np.sort(best) if rough_rounds > 0 else np.union1d(columns, best)
+        if entries[columns].sum() > MOST_SHARE * rows.matrix.stored:
+            return Solver(problem, watch).solve(Start(point.coefficients), tolerance)
+        accuracy = ROUGH_TOLERANCE if rough_rounds > 0 else tolerance
+        coefficients, converged = _solve_on(problem, columns, point, accuracy)
+        watch(point := problem.at(coefficients))
+        outside = np.delete(point.gradient[:, :-1], columns, axis=1)
+        if rough_rounds <= 0 and not (np.abs(outside) > l1).any():
+            return Solution(point, converged)
+
+
+def _solve_on(
+    problem: Problem, columns: Integers, point: Point, tolerance: float | None
+) -> tuple[Floats, bool]:
+    rows = replace(problem.rows, matrix=problem.rows.matrix.columns(columns), summer=None)
+    kept = np.append(columns, -1)
+    solution = Solver(replace(problem, rows=rows)).solve(
+        Start(point.coefficients[:, kept]), tolerance
+    )
+    coefficients = np.zeros_like(point.coefficients)
+    coefficients[:, kept] = solution.point.coefficients
+    return coefficients, solution.converged

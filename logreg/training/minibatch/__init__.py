@@ -1,0 +1,1 @@
+"""Mini-batch training with Keras optimizers, many steps to each compiled call."""

@@ -1,0 +1,64 @@
+"""Cutting a run into compiled calls, and preparing the batches of each."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from logreg.arrays import Integers
+from logreg.training.examples import Examples
+from logreg.training.minibatch.feeds import Feed
+from logreg.training.minibatch.order import PADDING, Order
+
+WORK_A_CALL = 5e8
+"""About a tenth of a second: long enough to hide the call, short enough for Ctrl-C."""
+STEP_OVERHEAD = 3000
+MOST_HOST_ENTRIES = 2**21
+MOST_COPIED_ENTRIES = 2**24
+MOST_RECORDED = 2**20
+
+
+class Calls:
+    def __init__(
+        self, examples: Examples, feed: Feed, order: Order, epochs: int, stride: int, pauses: bool
+    ) -> None:
+        """A record is made every `stride` epochs. With `pauses`, each record ends its call."""
+        self._examples, self._feed, self._order = examples, feed, order
+        epoch = order.steps_an_epoch
+        self.total, self._stride = epochs * epoch, stride * epoch
+        entries = examples.matrix.stored / order.rows * order.batch
+        size = examples.outputs * (examples.matrix.width + 1)
+        work = entries * (1 + examples.outputs / 4) + 4 * size + STEP_OVERHEAD
+        prepared = MOST_HOST_ENTRIES / order.batch
+        if feed.copies_rows:
+            prepared = min(prepared, MOST_COPIED_ENTRIES / (entries + 1))
+        self._repeats = order.seed is None and epoch <= max(prepared, 1)
+        steps = min(WORK_A_CALL / work, np.inf if self._repeats else prepared, self.total)
+        records = 1 if pauses else max(MOST_RECORDED // size, 1)
+        steps = max(int(min(steps, records * self._stride)), 1)
+        self._repeats &= steps >= epoch
+        self._steps = steps - steps % epoch if steps >= epoch else steps
+        self.most_records = min(self._steps // self._stride + 2, records)
+
+    def ends(self, first: int) -> list[int]:
+        """The steps after which the call that starts at `first` makes its records."""
+        last = min(first + self._steps, self.total)
+        due = range((first // self._stride + 1) * self._stride, last, self._stride)
+        return [*due, last][: self.most_records]
+
+    def batches(self, first: int) -> Any:
+        if self._repeats:
+            return self._one_epoch
+        return self._prepared(self._order.batches(first, self._steps))
+
+    @cached_property
+    def _one_epoch(self) -> Any:
+        return self._prepared(self._order.batches(0, self._order.steps_an_epoch))
+
+    def _prepared(self, rows: Integers) -> Any:
+        present = rows != PADDING
+        labels = np.where(present, self._examples.labels[rows], PADDING).astype(np.int32)
+        weights = np.where(present, self._examples.weights[rows], 0).astype(np.float32)
+        counts = present.sum(axis=1).astype(np.float32)
+        return self._feed.tensors(rows), *map(ops.convert_to_tensor, (labels, weights, counts))

@@ -1,0 +1,170 @@
+"""The host's side of mini-batch training: calls, logs, early stopping, callbacks, checkpoints."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from logreg.arrays import Array, Floats
+from logreg.config.schema import Optimizer, Training
+from logreg.errors import TrainingError
+from logreg.model.objective import Penalty, RowLoss
+from logreg.parallel import single_threaded_blas
+from logreg.strategies import Devices
+from logreg.training.examples import Examples, validation_metrics
+from logreg.training.minibatch.callbacks import Callbacks
+from logreg.training.minibatch.calls import Calls
+from logreg.training.minibatch.early_stopping import Best, best_so_far, out_of_patience
+from logreg.training.minibatch.feeds import feed_for
+from logreg.training.minibatch.loop import Loop, StepRule, loop_for
+from logreg.training.minibatch.order import Order
+from logreg.training.progress import Observer, Progress
+from logreg.training.snapshots import Checkpoints, Snapshot
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimizer: Optimizer
+    training: Training
+    loss: RowLoss
+    penalty: Penalty
+    summed: bool
+    initial_bias: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Descent:
+    coefficients: Floats
+    epochs: int
+    best_epoch: int | None
+
+
+class Trainer:
+    def __init__(
+        self, examples: Examples, validation: Examples | None, recipe: Recipe, devices: Devices
+    ) -> None:
+        self._validation, self._recipe = validation, recipe
+        matrix, training = examples.matrix, recipe.training
+        batch = (
+            matrix.rows if training.batch_size == "full" else min(training.batch_size, matrix.rows)
+        )
+        shuffled = training.shuffle and batch < matrix.rows
+        self._order = order = Order(matrix.rows, batch, recipe.seed if shuffled else None)
+        feed = feed_for(matrix, batch, devices.memory)
+        stride = 1 if training.early_stopping else training.log_every
+        self._calls = Calls(
+            examples, feed, order, training.epochs, stride, bool(training.callbacks)
+        )
+        rule = StepRule(
+            examples.outputs,
+            matrix.width,
+            batch,
+            order.steps_an_epoch,
+            recipe.initial_bias,
+            recipe.loss,
+            recipe.penalty,
+            recipe.summed,
+            feed.block,
+        )
+        self._shape = (examples.outputs, matrix.width + 1)
+        self._step, self._stopped = 0, False
+        self._best: Best | None = None
+        self._totals = ops.convert_to_tensor(np.zeros((2, batch), np.float32))
+        self._callbacks: Callbacks | None = None
+        if training.callbacks:  # They may change the optimizer, so it is not shared.
+            self._loop = Loop(rule, recipe.optimizer)
+            self._callbacks = Callbacks(
+                training, matrix, np.zeros(self._shape), self._loop.optimizer
+            )
+        else:
+            self._loop = loop_for(rule, recipe.optimizer, devices)
+
+    def train(self, observe: Observer | None, checkpoints: Checkpoints | None = None) -> Descent:
+        if checkpoints and checkpoints.latest:
+            self._restore(checkpoints.latest)
+        with single_threaded_blas():
+            while self._step < self._calls.total and not self._stopped:
+                if checkpoints and checkpoints.is_due():
+                    checkpoints.save(self._snapshot())
+                self._call(observe)
+        coefficients = self._loop.final_coefficients()
+        if self._best:
+            coefficients = self._best.coefficients
+        if self._callbacks:
+            coefficients = self._callbacks.finish(coefficients)
+        epochs = self._step // self._order.steps_an_epoch
+        return Descent(coefficients, epochs, self._best.epoch if self._best else None)
+
+    def _call(self, observe: Observer | None) -> None:
+        first, length, training = self._step, self._order.steps_an_epoch, self._recipe.training
+        if self._callbacks and first % (length * training.log_every) == 0:
+            logged = min(first // length + training.log_every, training.epochs)
+            self._loop.assign(self._callbacks.before(logged, self._loop.coefficients()))
+        ends = self._calls.ends(first)
+        edges = np.zeros(self._calls.most_records + 1, np.int32)
+        edges[1 : len(ends) + 1] = np.array(ends) - first
+        arguments = np.int32(first % length), edges, np.int32(len(ends))
+        self._totals, records = self._loop.run(
+            self._calls.batches(first), *map(ops.convert_to_tensor, arguments), self._totals
+        )
+        records = np.asarray(records, np.float64)
+        finite = np.isfinite(records).all(axis=1)
+        for self._step, record, is_finite in zip(ends, records, finite, strict=False):
+            if not is_finite:
+                raise self._diverged(math.ceil(self._step / length))
+            if self._step % length == 0:
+                self._end_epoch(self._step // length, record, observe)
+            if self._stopped:
+                break
+
+    def _end_epoch(self, epoch: int, record: Array, observe: Observer | None) -> None:
+        recipe, training = self._recipe, self._recipe.training
+        logged = epoch % training.log_every == 0 or epoch == training.epochs
+        if not (logged or training.early_stopping):
+            return
+        total, correct = record[:2].tolist()
+        coefficients = record[2:].reshape(self._shape)
+        metrics = {"loss": total / self._order.rows, "accuracy": correct / self._order.rows}
+        if recipe.summed:
+            metrics["cost"] = total / self._order.steps_an_epoch
+        metrics |= validation_metrics(self._validation, coefficients, recipe.loss, recipe.penalty)
+        if rule := training.early_stopping:
+            self._best = best_so_far(self._best, rule, epoch, metrics, coefficients)
+            self._stopped = out_of_patience(self._best, rule, epoch)
+        if self._callbacks and logged:
+            metrics["learning_rate"] = float(self._loop.optimizer.learning_rate)
+            self._loop.assign(self._callbacks.after(epoch, coefficients, metrics))
+            self._stopped |= self._callbacks.stop
+        if observe and (logged or self._stopped):
+            observe(Progress("epoch", epoch, metrics, coefficients))
+
+    def _diverged(self, epoch: int) -> TrainingError:
+        return TrainingError(
+            f"Training diverged to NaN or infinity by epoch {epoch:,}, at a learning rate of "
+            f"{float(self._loop.optimizer.learning_rate):.4g}. No model was saved. Lower "
+            "optimizer.learning_rate, set features.scale to standard, or use optimizer.name: exact."
+        )
+
+    def _snapshot(self) -> Snapshot:
+        arrays = {f"variable{index}": value for index, value in enumerate(self._loop.state())}
+        arrays["totals"] = np.asarray(self._totals)
+        facts: dict[str, Any] = {
+            "step": self._step,
+            "callbacks": self._callbacks and self._callbacks.state(),
+        }
+        if self._best:
+            arrays["best"] = self._best.coefficients
+            facts |= {"best_epoch": self._best.epoch, "best_score": self._best.score}
+        return Snapshot(arrays, facts)
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        arrays, facts = snapshot.arrays, snapshot.facts
+        self._loop.restore([arrays[f"variable{i}"] for i in range(len(self._loop.initial_state))])
+        self._step, self._totals = facts["step"], ops.convert_to_tensor(arrays["totals"])
+        if "best" in arrays:
+            self._best = Best(facts["best_epoch"], facts["best_score"], arrays["best"])
+        if self._callbacks:
+            self._callbacks.restore(facts["callbacks"])
