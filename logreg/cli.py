@@ -1,0 +1,155 @@
+"""The `logreg` command. Each command imports what it needs, so that help and errors are quick."""
+
+import gc
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from logreg.errors import ConfigError, DataError, TrainingError, printable
+
+if TYPE_CHECKING:
+    from logreg.run import Run
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Logistic and softmax regression, driven by YAML.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
+Settings = Annotated[
+    list[str] | None, typer.Argument(metavar="[key.path=value]...", help="Overrides.")
+]
+RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A data file.")]
+
+
+@app.command()
+def train(
+    config: ConfigFile,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="Default: runs/NAME/TIME.")] = None,
+) -> None:
+    """Train a model, and write its run folder."""
+    from logreg.config import load_config
+
+    checked = load_config(config, settings)
+    from logreg import runner
+
+    _exit_unless_converged(runner.train(checked, out=out, verbose=True))
+
+
+@app.command()
+def resume(run: RunPath) -> None:
+    """Finish an interrupted run."""
+    from logreg import runner
+
+    _exit_unless_converged(runner.resume(run, verbose=True))
+
+
+@app.command()
+def check(config: ConfigFile, settings: Settings = None) -> None:
+    """Validate a config and its data, and show each column's role."""
+    from logreg.config import load_config
+
+    checked = load_config(config, settings)
+    from logreg.reporting.console import show_data
+    from logreg.reporting.terminal import Terminal
+    from logreg.runner import load_task
+
+    terminal = Terminal()
+    show_data(terminal, load_task(checked), every_column=True)
+    terminal.line("The config and its data are valid.")
+
+
+@app.command()
+def init(
+    file: DataFile, target: Annotated[str, typer.Option(help="The label column.")] = "-1"
+) -> None:
+    """Print a commented config for a table."""
+    from logreg.starter import starter_config
+
+    print(starter_config(file, target), end="")
+
+
+@app.command()
+def predict(
+    run: RunPath,
+    file: DataFile,
+    out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
+) -> None:
+    """Write each row's prediction and probabilities as CSV."""
+    from logreg.predicting import predict_file
+    from logreg.run import load
+
+    predict_file(load(run), file, out, _note)
+
+
+@app.command()
+def evaluate(
+    run: RunPath, file: DataFile, as_json: Annotated[bool, typer.Option("--json")] = False
+) -> None:
+    """Score a run on a file of labelled rows."""
+    from logreg.reporting.console import show_metrics
+    from logreg.reporting.terminal import Terminal
+    from logreg.run import load
+
+    metrics = load(run).evaluate(file, _note)
+    if as_json:
+        print(json.dumps(metrics, indent=2))
+    else:
+        show_metrics(Terminal(), {f"{metrics['rows']:,} rows": metrics})
+
+
+@app.command()
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from logreg.config.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+def _exit_unless_converged(run: "Run") -> None:
+    """Separation is a finding about the data, not a failure: there is no optimum to reach."""
+    if run.metrics["fit"]["converged"] is False and not run.metrics["fit"]["separation"]:
+        raise TrainingError(f"The fit did not converge. Its files are in {run.folder}.")
+
+
+def _note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def _status() -> int:
+    try:
+        app(prog_name="logreg")
+    except SystemExit as done:
+        if done.code == INTERRUPTED:
+            _note("Interrupted. `logreg resume RUN` finishes a run that had started.")
+        return done.code if isinstance(done.code, int) else FAILED
+    except (ConfigError, DataError, TrainingError) as error:
+        _note(str(error))
+        return FAILED if isinstance(error, TrainingError) else BAD_INPUT
+    except MemoryError:
+        _note("This machine ran out of memory. Use fewer rows or features.")
+        return FAILED
+    return 0
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # Imports make a million objects, and no garbage.
+    status = _status()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(BrokenPipeError):
+            stream.flush()
+    os._exit(status)  # Unloading TensorFlow takes half a second, and every file is closed by now.

@@ -1,0 +1,1 @@
+"""Metrics, thresholds, inference and checks. They return facts, and `reporting` words them."""

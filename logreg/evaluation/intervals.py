@@ -1,0 +1,74 @@
+"""95% intervals for held-out metrics, from each row's influence on them.
+
+Rows of one group count as one draw. A share gets Wilson's interval at the sample size that its
+variance implies, which stays inside 0 to 1 and has a width even at 100%.
+"""
+
+import numpy as np
+
+from logreg.arrays import Floats
+from logreg.evaluation.metrics import Metrics, per_class, squared_errors
+from logreg.evaluation.scores import Scores
+
+Z = 1.959963984540054
+
+Interval = tuple[float, float]
+
+
+def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
+    counts = np.bincount(scores.labels, minlength=len(scores.confusion))
+    rarest, total = int(counts[counts > 0].min()), scores.weights.sum()
+    result = {}
+
+    def variance(influences: Floats) -> float:
+        parts = influences * scores.weights
+        return float(
+            np.square(parts if scores.groups is None else np.bincount(scores.groups, parts)).sum()
+        )
+
+    def share(name: str, influences: Floats | None, size: float) -> None:
+        if (value := metrics[name]) is not None:
+            spread = 0.0 if influences is None else variance(influences)
+            result[name] = wilson(
+                value, value * (1 - value) / spread if spread > 1e-20 and 0 < value < 1 else size
+            )
+
+    correct = scores.labels == scores.predicted
+    share("accuracy", (correct - (metrics["accuracy"] or 0)) / total, len(correct))
+    for name, values in (("log_loss", scores.losses), ("brier", squared_errors(scores))):
+        if (mean := metrics[name]) and len(values) > 1:
+            # On the log scale, because a few confident mistakes skew the mean upward.
+            factor = np.exp(Z * np.sqrt(variance((values - mean) / total)) / mean)
+            result[name] = mean / factor, mean * factor
+    share("roc_auc", _auc_influences(scores), rarest)
+    share("pr_auc", None, counts[scores.judged].sum())
+    share("f1", _f1_influences(scores), rarest)
+    return {name: (float(low), float(high)) for name, (low, high) in result.items()}
+
+
+def wilson(share: float | Floats, size: float | Floats) -> tuple[Floats, Floats]:
+    centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
+    half = Z * np.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
+    return np.maximum(centre - half, 0), np.minimum(centre + half, 1)
+
+
+def _auc_influences(scores: Scores) -> Floats:
+    """DeLong's: the share of the other side that a row outranks, less the AUC."""
+    total = np.zeros(len(scores.labels))
+    for k, ranking in scores.rankings.items():
+        above = [
+            rate - np.diff(rate, prepend=0) / 2 for rate in (ranking.false_rate, ranking.recall)
+        ]
+        own = (1 - above[0][ranking.places] - ranking.roc_auc) / ranking.true[-1]
+        other = (above[1][ranking.places] - ranking.roc_auc) / ranking.false[-1]
+        total += np.where(scores.labels == k, own, other) / len(scores.rankings)
+    return total
+
+
+def _f1_influences(scores: Scores) -> Floats:
+    f1, sizes = per_class(scores).f1, scores.confusion.sum(axis=0) + scores.confusion.sum(axis=1)
+    counted = np.isin(np.arange(len(f1)), scores.judged) & (sizes > 0)
+    unit = np.divide(counted / max(counted.sum(), 1), sizes, out=np.zeros(len(f1)), where=counted)
+    cost = np.nan_to_num(f1) * unit
+    hits = 2 * unit[scores.labels] * (scores.labels == scores.predicted)
+    return np.asarray(hits - cost[scores.labels] - cost[scores.predicted])

@@ -1,0 +1,104 @@
+"""The figures in `metrics.json`. With several classes, those of one class are macro averages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from logreg.arrays import Floats
+from logreg.evaluation.scores import Scores
+
+CALIBRATION_BINS = 10
+
+Metrics = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class PerClass:
+    """NaN where undefined."""
+
+    rows: Floats
+    precision: Floats
+    recall: Floats
+    f1: Floats
+
+
+def per_class(scores: Scores) -> PerClass:
+    hits, true, predicted = scores.confusion.diagonal(), *map(scores.confusion.sum, (1, 0))
+    with np.errstate(invalid="ignore"):
+        return PerClass(true, hits / predicted, hits / true, 2 * hits / (true + predicted))
+
+
+def squared_errors(scores: Scores) -> Floats:
+    """Each row's Brier score: of the positive class alone, or summed over several classes."""
+    own = np.exp(-scores.losses)
+    errors = np.square(scores.probabilities).sum(axis=1) - own**2 + (1 - own) ** 2
+    return np.asarray(errors if scores.positive is None else errors / 2)
+
+
+def _mean(scores: Scores, values: Floats) -> float:
+    return float(values @ scores.weights / scores.weights.sum())
+
+
+def _macro(scores: Scores, name: str) -> float:
+    """Over the classes that occur or are predicted. Among several, an undefined figure counts 0."""
+    table = per_class(scores)
+    if scores.positive is not None:
+        return float(getattr(table, name)[scores.positive])
+    return float(np.nan_to_num(getattr(table, name))[~np.isnan(table.f1)].mean())
+
+
+def _ranked(scores: Scores, name: str) -> float:
+    values = [getattr(ranking, name) for ranking in scores.rankings.values()]
+    return float(np.mean(values)) if values else np.nan
+
+
+METRICS: dict[str, Callable[[Scores], float]] = {
+    "accuracy": lambda scores: scores.confusion.trace() / scores.confusion.sum(),
+    "log_loss": lambda scores: _mean(scores, scores.losses),
+    "roc_auc": lambda scores: _ranked(scores, "roc_auc"),
+    "pr_auc": lambda scores: _ranked(scores, "pr_auc"),
+    "f1": lambda scores: _macro(scores, "f1"),
+    "precision": lambda scores: _macro(scores, "precision"),
+    "recall": lambda scores: _macro(scores, "recall"),
+    "brier": lambda scores: _mean(scores, squared_errors(scores)),
+}
+
+
+def measure(scores: Scores) -> Metrics:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        values = {name: float(metric(scores)) for name, metric in METRICS.items()}
+    return {name: value if np.isfinite(value) else None for name, value in values.items()}
+
+
+def baseline(scores: Scores, train: Scores) -> Metrics:
+    """The same figures for a model that knows only how common each class was in training."""
+    shares = train.confusion.sum(axis=1) / train.confusion.sum()
+    logs = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), (len(shares), len(shares)))
+    majority, classes = np.full(len(shares), shares.argmax()), np.arange(len(shares))
+    # One row for each class, weighted by its rows, gives the same sums.
+    return measure(
+        Scores(logs, majority, classes, scores.confusion.sum(axis=1), None, scores.positive)
+    )
+
+
+def calibration(scores: Scores) -> tuple[Floats, Floats, Floats]:
+    """Mean probability, observed share and row count in bins of equal size.
+
+    Of the positive class, or with several classes of the predicted one.
+    """
+    shown = (
+        scores.predicted
+        if scores.positive is None
+        else np.full(len(scores.labels), scores.positive)
+    )
+    chances = np.take_along_axis(scores.probabilities, shown[:, None], axis=1)[:, 0]
+    count = min(CALIBRATION_BINS, max(len(chances) // 15, 2))
+    bins = np.searchsorted(np.quantile(chances, np.arange(1, count) / count), chances)
+    totals = np.bincount(bins, scores.weights)
+    filled = totals > 0
+    means = (
+        np.bincount(bins, scores.weights * v)[filled] for v in (chances, scores.labels == shown)
+    )
+    expected, observed = (mean / totals[filled] for mean in means)
+    return expected, observed, np.bincount(bins)[filled].astype(float)

@@ -1,0 +1,48 @@
+"""`logreg predict`: a file of any size in, a CSV file out, one chunk at a time."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from logreg.data.new_rows import Note
+from logreg.errors import ConfigError
+from logreg.features import TableEncoder
+from logreg.reporting import tables, wording
+from logreg.run import Run
+from logreg.store.atomic import replacing
+
+
+def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
+    """Without `out`, to standard output."""
+    if out is None:
+        return _write(run, path, sys.stdout.buffer, note)
+    if out.is_file() and (
+        out.resolve() == path.resolve() or out.resolve().parent == run.folder.resolve()
+    ):
+        raise ConfigError(
+            f"{out}: that is the input, or a file of the run. Give --out another name."
+        )
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out.resolve()) as partial, partial.open("wb") as file:
+            _write(run, path, file, note)
+    except OSError as error:
+        raise ConfigError(
+            f"{out}: cannot write it: {error.strerror}. Give --out another place."
+        ) from None
+
+
+def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
+    predictor, unseen = run.predictor, Counter[str]()
+    for index, inputs in enumerate(run.chunks(path, note)):
+        probabilities = np.exp(predictor.log_probabilities(inputs))
+        tables.write_csv(
+            tables.prediction_table(predictor, inputs, probabilities), sink, header=not index
+        )
+        if isinstance(predictor.encoder, TableEncoder):
+            unseen.update(predictor.encoder.unseen(inputs))
+    for sentence in wording.unseen_levels(unseen):
+        note(sentence)

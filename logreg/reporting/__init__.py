@@ -1,0 +1,1 @@
+"""Console, TensorBoard, tables, figures and HTML. Users' text stays text in all of them."""

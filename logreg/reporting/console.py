@@ -1,0 +1,84 @@
+"""What `logreg train` prints: the data, the progress, and the results."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import progress as bars
+
+from logreg.config import Config
+from logreg.evaluation.metrics import Metrics
+from logreg.fitting import Task
+from logreg.reporting import wording
+from logreg.reporting.terminal import Terminal
+from logreg.results import Results
+from logreg.training.progress import Observer, Progress
+
+MOST_COLUMNS = 60
+MOST_LINES = 50
+
+
+def show_data(terminal: Terminal, task: Task, every_column: bool = False) -> None:
+    for note in task.dataset.notes:
+        terminal.line(note, "dim")
+    if roles := wording.column_roles(task):
+        if len(roles) > MOST_COLUMNS and not every_column:
+            rest = f"… and {len(roles) - MOST_COLUMNS:,} more"
+            roles = [*roles[:MOST_COLUMNS], (rest, "", "`logreg check` shows them all")]
+        terminal.table(("Column", "Role", ""), roles)
+    terminal.line(wording.data_summary(task))
+
+
+@contextmanager
+def progress_bar(terminal: Terminal, config: Config) -> Iterator[Observer]:
+    """Under the bar, a line for each logged epoch, thinned out in a long run."""
+    training = config.training
+    logs = -(-training.epochs // training.log_every)
+    every = training.log_every * (1 if logs <= MOST_LINES else -(-logs // 20))
+    bar = bars.Progress(
+        bars.TextColumn("Training"),
+        bars.BarColumn(),
+        bars.TextColumn("{task.description}"),
+        bars.TimeElapsedColumn(),
+        console=terminal.console,
+        disable=terminal.console.quiet,
+        redirect_stderr=False,
+    )
+    job = bar.add_task("starting", total=None if config.exact else training.epochs)
+
+    def observe(progress: Progress) -> None:
+        where = f"{progress.unit} {progress.step:,}"
+        bar.update(
+            job,
+            completed=progress.step,
+            description=f"{where}, loss {progress.metrics['loss']:.6g}",
+        )
+        if not config.exact and (progress.step % every == 0 or progress.step == training.epochs):
+            values = (f"{name} {wording.fixed(value)}" for name, value in progress.metrics.items())
+            terminal.line("  ".join([f"{where:<{len(f'{training.epochs:,}') + 6}}", *values]))
+
+    with bar:
+        yield observe
+        bar.update(job, total=1, completed=1)
+
+
+def show_metrics(terminal: Terminal, by_split: dict[str, Metrics]) -> None:
+    rows = [
+        (split, *(wording.fixed(metrics[name]) for name in wording.METRIC_NAMES))
+        for split, metrics in by_split.items()
+    ]
+    terminal.table(("", *wording.METRIC_NAMES.values()), rows)
+
+
+def show_results(terminal: Terminal, results: Results, folder: Path) -> None:
+    terminal.line(wording.fit_summary(results))
+    for note in wording.notes(results):
+        terminal.line(note, "dim")
+    by_split = {split.replace("_", "-"): metrics for split, metrics in results.metrics.items()}
+    show_metrics(terminal, by_split | {"majority baseline": results.baseline})
+    for sentence in wording.attention(results):
+        terminal.line(sentence, "yellow")
+    terminal.line(f"Run folder:  {folder}")
+    terminal.line(f"Report:      {folder / 'report.html'}")
+    terminal.line(f"TensorBoard: tensorboard --logdir {shlex.quote(str(folder))}")

@@ -1,0 +1,51 @@
+"""A `Predictor` as `features.json` and `weights.npz`. Neither holds code or a pickle."""
+
+import zipfile
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from logreg.config.schema import Section
+from logreg.data.labels import Classes
+from logreg.features import Encoder
+from logreg.model.predictor import Predictor
+from logreg.store.atomic import replacing, write_atomically
+from logreg.store.folder import FEATURES, WEIGHTS, RunFolder
+
+
+class FeaturesFile(Section):
+    classes: tuple[str, ...]
+    positive: str | None
+    threshold: float
+    label_map: dict[str, str]
+    encoder: Annotated[Encoder, Field(discriminator="kind")]
+
+
+def save_predictor(folder: RunFolder, predictor: Predictor) -> None:
+    classes = predictor.classes
+    content = FeaturesFile(
+        classes=classes.names,
+        positive=None if classes.positive is None else classes.names[classes.positive],
+        threshold=predictor.threshold,
+        label_map=dict(classes.label_map),
+        encoder=predictor.encoder,
+    )
+    write_atomically(folder.path / FEATURES, content.model_dump_json(indent=1))
+    with replacing(folder.path / WEIGHTS) as partial:
+        np.savez(partial, coefficients=predictor.coefficients)
+
+
+def load_predictor(folder: RunFolder) -> Predictor:
+    try:
+        content = FeaturesFile.model_validate_json((folder.path / FEATURES).read_bytes())
+        positive = None if content.positive is None else content.classes.index(content.positive)
+    except ValueError:
+        raise folder.damaged(FEATURES) from None
+    try:
+        with np.load(folder.path / WEIGHTS) as arrays:
+            coefficients = arrays["coefficients"]
+    except (ValueError, KeyError, zipfile.BadZipFile):
+        raise folder.damaged(WEIGHTS) from None
+    classes = Classes(content.classes, positive, content.label_map)
+    return Predictor(content.encoder, coefficients, classes, content.threshold)
