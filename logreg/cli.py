@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
@@ -108,6 +108,42 @@ def evaluate(
         print(json.dumps(metrics, indent=2))
     else:
         show_metrics(Terminal(), {f"{metrics['rows']:,} rows": metrics})
+
+
+@app.command()
+def sweep(
+    config: ConfigFile,
+    grid: Annotated[list[str], typer.Argument(metavar="key.path=a,b,c...")],
+    out: Annotated[Path | None, typer.Option(help="Default: runs/NAME/sweep.")] = None,
+) -> None:
+    """Train every combination of the settings, and rank them on held-out rows."""
+    from logreg import sweeping
+    from logreg.reporting.terminal import Terminal
+
+    sweeping.sweep(config, grid, out, Terminal())
+
+
+@app.command()
+def compare(runs: Annotated[list[Path], typer.Argument(metavar="RUN...")]) -> None:
+    """Show runs side by side."""
+    from logreg import comparing
+    from logreg.reporting.terminal import Terminal
+
+    comparing.compare(runs, Terminal())
+
+
+@app.command()
+def export(
+    run: RunPath,
+    kind: Annotated[Literal["onnx", "savedmodel"], typer.Option("--format")],
+    out: Annotated[Path, typer.Option(help="A file for ONNX, a folder for SavedModel.")],
+) -> None:
+    """Export the model, and check that the export gives the same probabilities."""
+    from logreg import exporting
+    from logreg.run import load
+
+    features = exporting.export(load(run), kind, out)
+    print(f"Wrote and checked {out}. Its inputs and classes are described in {features}.")
 
 
 @app.command()

@@ -9,18 +9,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_array, check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from logreg.arrays import Array, Floats, Integers, Values
-from logreg.data.folds import folds
+from logreg.data.folds import Fold, folds
 from logreg.errors import ConfigError, DataError
 from logreg.matrices import Matrix
 from logreg.model.objective import log_probabilities
 from logreg.training.exact.optimum import INNER_FOLDS, Strength, find_optimum
 from logreg.training.examples import Examples, balanced_weights
 
+COMPARED_ENTRIES = 2**18
 STORED_TYPES = (np.float64, np.float32, np.uint8, np.int8, np.int16, np.int32, np.int64)
 
 
@@ -72,7 +73,6 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise DataError("y has only one class with any weight. Two classes are needed.")
             outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
             examples = Examples(Matrix(X), labels, weights / weights.mean(), outputs)
-            _refuse_non_finite(examples.matrix)
         except ValueError as error:
             raise error if isinstance(error, ConfigError) else DataError(str(error)) from None
         seed = self.random_state
@@ -83,7 +83,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             examples,
             0 if l2 == l1 == "auto" else l2,
             l1,
-            lambda: folds(labels, INNER_FOLDS, int(seed)),
+            lambda: _folds(examples, int(seed)),
         )
         self.coef_, self.intercept_ = (
             optimum.coefficients[:, :-1].copy(),
@@ -130,7 +130,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             type(X) is type(y) is np.ndarray and X.dtype in STORED_TYPES and y.dtype.kind in "biu"
         )
         if plain and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
-            vars(self).pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
             self.n_features_in_ = X.shape[1]
             return X, y
         X, y = validate_data(
@@ -176,18 +177,26 @@ def _checked(name: str, value: Any) -> Strength:
 
 
 def _encoded(y: Array) -> tuple[Array, Integers]:
-    classes = np.unique(y)
+    is_binary = y.dtype.kind in "biu" and (y.min(), y.max()) == (0, 1)
+    classes = np.array([0, 1], y.dtype) if is_binary else np.unique(y)
     return classes, (y == classes[1] if len(classes) == 2 else np.searchsorted(classes, y)).astype(
         np.int32
     )
 
 
-def _refuse_non_finite(matrix: Matrix) -> None:
-    if matrix.values.dtype.kind == "f":
-        with np.errstate(all="ignore"):
-            sums = matrix.add_up(
-                lambda rows, block: (block.matmul(np.ones((1, matrix.width))).sum(),),
-                dtype=matrix.values.dtype,
-            )
-        if not np.isfinite(sums[0]):
-            assert_all_finite(matrix.values, input_name="X")
+def _folds(examples: Examples, seed: int) -> list[Fold]:
+    """In small data, copies of a measured row share a fold, so that they act as its weight does.
+
+    Rows of a few discrete values repeat by nature, and are dealt out one by one.
+    """
+    matrix, labels, present = examples.matrix, examples.labels, examples.weights > 0
+    if matrix.rows * matrix.width <= COMPARED_ENTRIES:
+        rows = np.column_stack([matrix.dense(np.float64), labels])[present]
+        distinct, copies = np.unique(rows, axis=0, return_inverse=True)
+        is_measured = np.diff(np.sort(distinct[:, :-1], axis=0), axis=0).all(axis=0).any()
+        if is_measured and len(distinct) > INNER_FOLDS:
+            units = np.zeros(len(labels), int)
+            units[present] = copies
+            made = folds(distinct[:, -1].astype(int), INNER_FOLDS, seed)
+            return [(inside[units], held[units]) for inside, held in made]
+    return folds(labels, INNER_FOLDS, seed)

@@ -22,6 +22,7 @@ from logreg.memory import require_memory
 from logreg.model.objective import Penalty, RowLoss
 from logreg.model.predictor import Predictor
 from logreg.parallel import single_threaded_blas
+from logreg.plugins import is_plugin
 from logreg.strategies import Devices
 from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, find_optimum
 from logreg.training.exact.path import PenaltyPath
@@ -103,16 +104,12 @@ def fit(
     observe: Observer | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Fit:
-    started = time.perf_counter()
     if task.config.exact:
         result = _solve(task, devices, observe)
     else:
         result = _descend(task, devices, observe, checkpoints)
-    seconds = time.perf_counter() - started
     threshold = _threshold(task, result, devices)
-    return replace(
-        result, predictor=replace(result.predictor, threshold=threshold), seconds=seconds
-    )
+    return replace(result, predictor=replace(result.predictor, threshold=threshold))
 
 
 def out_of_fold(task: Task, config: Config, count: int, devices: Devices) -> list[Scores]:
@@ -150,6 +147,7 @@ def _summer(matrix: Matrix, devices: Devices) -> Summer | None:
 
 
 def _solve(task: Task, devices: Devices, observe: Observer | None) -> Fit:
+    started = time.perf_counter()
     optimum = _optimum(task, devices, observe)
     predictor = Predictor(task.encoder, optimum.coefficients, task.classes)
     result = Fit(
@@ -160,7 +158,8 @@ def _solve(task: Task, devices: Devices, observe: Observer | None) -> Fit:
         optimum.iterations,
         path=optimum.path,
     )
-    return _with_inference(task, result) if task.config.unpenalised else result
+    result = _with_inference(task, result) if task.config.unpenalised else result
+    return replace(result, seconds=time.perf_counter() - started)
 
 
 def _with_inference(task: Task, result: Fit) -> Fit:
@@ -185,15 +184,20 @@ def _with_inference(task: Task, result: Fit) -> Fit:
 def _descend(
     task: Task, devices: Devices, observe: Observer | None, checkpoints: Checkpoints | None
 ) -> Fit:
-    from logreg.training.minibatch.trainer import Recipe, Trainer  # Imports Keras.
+    from logreg.model.user_loss import UserLoss  # These import Keras.
+    from logreg.training.minibatch.trainer import Recipe, Trainer
 
-    config, loss, path = task.config, task.config.loss, None
+    config, loss, path, started = task.config, task.config.loss, None, time.perf_counter()
     if loss.l2 == "auto" or loss.l1 == "auto":
         optimum = _optimum(task, devices, None)
         penalty, path = optimum.penalty, optimum.path
     else:
         penalty = Penalty(loss.l2 or 0.0, loss.l1)
-    row_loss = RowLoss(loss.gamma if loss.name == "focal" else 0.0, loss.label_smoothing)
+    row_loss = (
+        UserLoss.load(loss.name, task.train.outputs)
+        if is_plugin(loss.name)
+        else RowLoss(loss.gamma if loss.name == "focal" else 0.0, loss.label_smoothing)
+    )
     recipe = Recipe(
         config.optimizer,
         config.training,
@@ -204,9 +208,20 @@ def _descend(
         config.seed,
     )
     descent = Trainer(task.train, task.validation, recipe, devices).train(observe, checkpoints)
-    objective = task.train.measure(descent.coefficients, row_loss, penalty)["loss"]
+    seconds = time.perf_counter() - started
+    with single_threaded_blas():
+        objective = task.train.measure(descent.coefficients, row_loss, penalty)["loss"]
     predictor = Predictor(task.encoder, descent.coefficients, task.classes)
-    return Fit(predictor, objective, penalty, None, descent.epochs, descent.best_epoch, path)
+    return Fit(
+        predictor,
+        objective,
+        penalty,
+        None,
+        descent.epochs,
+        descent.best_epoch,
+        path,
+        seconds=seconds,
+    )
 
 
 def _threshold(task: Task, result: Fit, devices: Devices) -> float:

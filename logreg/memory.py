@@ -1,8 +1,12 @@
-"""Refusing work that cannot fit in memory, before the kernel ends the process for trying."""
+"""Whether work fits in memory, and where in memory arrays start."""
 
+import numpy as np
 import psutil
 
+from logreg.arrays import Array
 from logreg.errors import DataError
+
+ALIGNMENT = 64
 
 
 def require_memory(size: float, what: str) -> None:
@@ -12,3 +16,14 @@ def require_memory(size: float, what: str) -> None:
             f"{what} would take {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is "
             "free. Use fewer rows or features."
         )
+
+
+def aligned(array: Array) -> Array:
+    """The array, or a copy of it, at an address where XLA can use it in place."""
+    if array.flags.c_contiguous and array.flags.writeable and not array.ctypes.data % ALIGNMENT:
+        return array
+    room = np.empty(array.nbytes + ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % ALIGNMENT
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy

@@ -109,7 +109,7 @@ class Results:
 
 def own_units(coefficients: Floats, centres: Floats, spreads: Floats) -> Floats:
     kernel = coefficients[:, :-1] / spreads
-    return np.column_stack([kernel, coefficients[:, -1] - kernel @ centres])
+    return np.concatenate([kernel, coefficients[:, -1:] - kernel @ centres[:, None]], axis=1)
 
 
 def evaluate_fit(task: Task, fit: Fit, devices: Devices) -> Results:

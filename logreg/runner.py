@@ -57,7 +57,7 @@ def load_task(config: Config) -> Task:
 def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
     try:
         with folder.writing():
-            folder.start(to_yaml(task.config), fingerprint(_contents(task)))
+            folder.start(to_yaml(task.config), fingerprint_of(task))
             _execute(task, folder, terminal)
     except (ConfigError, DataError):
         folder.discard()
@@ -66,7 +66,7 @@ def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
 
 
 def proceed(task: Task, folder: RunFolder, original: str, terminal: Terminal) -> Run:
-    if fingerprint(_contents(task)) != original:
+    if fingerprint_of(task) != original:
         raise DataError(
             f"{task.dataset.train.place}: the data has changed since {folder.path} was started, so "
             "the run cannot be resumed. Restore the data, or start anew with `logreg train`."
@@ -103,6 +103,10 @@ def _has_small_steps(task: Task) -> bool:
     matrix, size = task.train.matrix, task.config.training.batch_size
     share = 1 if size == "full" else min(size / matrix.rows, 1)
     return not task.config.exact and matrix.stored * share < SMALL_STEP_ENTRIES
+
+
+def fingerprint_of(task: Task) -> str:
+    return fingerprint(_contents(task))
 
 
 def _contents(task: Task) -> Iterator[Array]:

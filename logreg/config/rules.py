@@ -5,11 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from logreg.config.schema import ADAPTERS, STRATEGIES, Config, Data, Features, Layout, Training
+from logreg.config.schema import (
+    ADAPTERS,
+    LOSSES,
+    STRATEGIES,
+    Config,
+    Data,
+    Features,
+    Layout,
+    Training,
+)
 from logreg.errors import suggestion
 from logreg.plugins import file_of, is_plugin
 
-TABLE_ADAPTERS = ("table", "penguins")
 MNIST_VALIDATION_ROWS = 5000
 LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 
@@ -30,12 +38,16 @@ def defaults(config: Config) -> dict[str, Any]:
     chosen = {
         "data.adapter": adapter,
         "data.validation": MNIST_VALIDATION_ROWS if adapter == "mnist" else validation,
-        "features.scale": "standard" if adapter in TABLE_ADAPTERS else "none",
+        "features.scale": "standard" if _gives_table(adapter) else "none",
         "loss.l2": "auto" if config.exact and loss.l1 == 0 and not loss.firth else 0,
     }
     if adapter == "penguins" and "target" not in data.model_fields_set:
         return chosen | {"data.target": "species"}
     return chosen
+
+
+def _gives_table(adapter: str) -> bool:
+    return adapter in ("table", "penguins") or is_plugin(adapter)
 
 
 def _adapter_for(data: Data) -> str:
@@ -70,12 +82,12 @@ def idle_settings(config: Config) -> Iterator[Objection]:
     by_adapter = (f"with the {adapter} adapter. Remove it", "data.adapter", "data.path")
     if adapter != "table":
         yield from idle("data", Layout.model_fields, *by_adapter)
-    if adapter not in TABLE_ADAPTERS:
+    if not _gives_table(adapter):
         yield from idle("data", ("target", "weight", "group", "time"), *by_adapter)
         yield from idle("features", Features.model_fields.keys() - {"scale"}, *by_adapter)
     if adapter in ("mnist", "penguins", "python"):
         yield from idle("data", ["path"], *by_adapter)
-    if adapter not in ("table", "npz", "libsvm"):
+    if adapter in ("mnist", "penguins", "python", "idx"):
         yield from idle("data", ("url", "sha256", "test_path", "validation_path"), *by_adapter)
     if adapter != "python":
         yield from idle("data", ["loader"], *by_adapter)
@@ -90,6 +102,8 @@ def idle_settings(config: Config) -> Iterator[Objection]:
         yield from idle("optimizer", ["learning_rate"], reason, "optimizer.name")
     if config.loss.name != "focal":
         yield from idle("loss", ["gamma"], "unless loss.name is focal", "loss.name")
+    if is_plugin(config.loss.name):
+        yield from idle("loss", ["label_smoothing"], "with your own loss. Remove it", "loss.name")
     if not config.unpenalised:
         reason = "unless the fit is exact and unpenalised. Remove it, or set loss.l2 to 0"
         causes = ("loss.l2", "loss.l1", "optimizer.name")
@@ -111,6 +125,10 @@ def conflicts(config: Config) -> Iterator[Objection]:
     if config.strategy.name not in STRATEGIES:
         advice = suggestion(config.strategy.name, STRATEGIES)
         yield Objection("strategy.name", f"is not a strategy. {advice}")
+    if is_plugin(loss.name):
+        yield from plugin_conflicts("loss.name", loss.name)
+    elif loss.name not in LOSSES:
+        yield Objection("loss.name", f"{loss.name} is not a loss. {suggestion(loss.name, LOSSES)}")
     if loss.l1 == loss.l2 == "auto":
         yield Objection("loss.l1", "and loss.l2 cannot both be auto. Give one a number.")
     gradient_only = "needs a gradient optimizer. Set optimizer.name to sgd, adam, etc."
@@ -137,7 +155,9 @@ def conflicts(config: Config) -> Iterator[Objection]:
 
 
 def _data_conflicts(data: Data) -> Iterator[Objection]:
-    if data.adapter not in ADAPTERS:
+    if is_plugin(data.adapter):
+        yield from plugin_conflicts("data.adapter", data.adapter)
+    if data.adapter not in ADAPTERS and not is_plugin(data.adapter):
         advice = suggestion(data.adapter, ADAPTERS)
         yield Objection("data.adapter", f"{data.adapter} is not an adapter. {advice}")
     elif data.adapter == "python":

@@ -18,6 +18,7 @@ from logreg.config.values import (
 )
 
 ADAPTERS = ("mnist", "penguins", "table", "idx", "npz", "libsvm", "python")
+LOSSES = ("cross_entropy", "focal")
 STRATEGIES = ("auto", "cpu", "gpu")
 
 
@@ -62,7 +63,8 @@ class Layout(Section):
 
 class Data(Layout):
     adapter: Annotated[str, spelled_as(ADAPTERS)] = ""
-    """`mnist`, `penguins`, `table`, `idx`, `npz`, `libsvm` or `python`. Default: from the path."""
+    """`mnist`, `penguins`, `table`, `idx`, `npz`, `libsvm`, `python` or `file.py:function`.
+    Default: from the path."""
     path: Path | None = None
     """The training file. For `idx`, the folder that holds the four files."""
     url: str | None = None
@@ -128,15 +130,16 @@ class Model(Section):
 
 class Loss(Section):
     name: Annotated[
-        Literal["cross_entropy", "focal"],
+        str,
         spelled_as(
-            ["cross_entropy", "focal"],
+            LOSSES,
             binary_crossentropy="cross_entropy",
             categorical_crossentropy="cross_entropy",
             sparse_categorical_crossentropy="cross_entropy",
         ),
     ] = "cross_entropy"
-    """Keras's three names for the cross-entropy work too. `focal` needs a gradient optimizer."""
+    """Keras's three names for the cross-entropy work too. With a gradient optimizer, also `focal`
+    or `file.py:function`."""
     gamma: NonNegative = 2.0
     """The focal loss's exponent."""
     label_smoothing: Annotated[NonNegative, Field(lt=1)] = 0.0

@@ -3,7 +3,7 @@
 import re
 from typing import Any, get_args
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from logreg.config.draft import Draft
 from logreg.config.keras_arguments import CALLBACKS, OPTIMIZERS, SCHEDULES, Signature
@@ -111,7 +111,7 @@ def _expectation(detail: dict[str, Any]) -> str:
 
 
 def _advice_on_key(key: Key) -> str:
-    model: type[BaseModel] = Config
+    model: Any = Config
     for part in key[:-1]:
         annotation = model.model_fields[str(part)].annotation
         model = next(m for m in (annotation, *get_args(annotation)) if hasattr(m, "model_fields"))

@@ -69,6 +69,7 @@ def array_in_memory(rows: Any, width: int, place: str = "the rows") -> Values:
 
 def array_file(path: Path, width: int, first_index: int | None) -> tuple[Values, Array | None]:
     """Values and any labels, from .npz, svmlight, IDX images, or a table of numbers."""
+    values: Any
     labels: Any = None
     if path.suffix.lower() == ".npz":
         arrays = npz.read_arrays(path)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers, Mask
+from logreg.arrays import Array, Integers, Mask
 from logreg.config.schema import Data
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.folds import shuffled_by_stratum, time_rank, units_of
@@ -70,7 +70,7 @@ def _held_out(rows: Rows, count: int, rng: np.random.Generator, name: str) -> Ma
     return held
 
 
-def _quotas(sizes: Floats, count: int) -> Integers:
+def _quotas(sizes: Array, count: int) -> Integers:
     """Rows to hold out of each class: in proportion, at least one, and never all."""
     ideal = sizes * count / sizes.sum()
     most = np.maximum(sizes - 1, 0)
@@ -80,4 +80,4 @@ def _quotas(sizes: Floats, count: int) -> Integers:
         step = np.sign(shortfall)
         movable = quotas < most if step > 0 else quotas > least
         quotas[np.where(movable, step * (ideal - quotas), -np.inf).argmax()] += step
-    return quotas.astype(np.int64)
+    return np.asarray(quotas, np.int64)

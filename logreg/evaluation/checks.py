@@ -11,6 +11,7 @@ from logreg.data.tables.schema import TableSchema
 from logreg.matrices import Matrix
 
 SAME = 1e-14
+LEAST_TELLING_FEATURES = 4
 LEAK_SAMPLE = 20_000
 LEAK_SHARE = 0.02
 LEAST_EXPECTED_CHANGES = 10
@@ -42,7 +43,7 @@ def repeated_rows(train: Matrix, held_out: dict[str, Matrix]) -> dict[str, int]:
 
     Nothing where the features take so few values that rows repeat by nature.
     """
-    if not held_out:
+    if not held_out or train.width < LEAST_TELLING_FEATURES:
         return {}
     train = train if train.is_sparse else train.centred()[0]
     direction = np.random.default_rng(0).uniform(1, 2, (1, train.width + 1))

@@ -1,6 +1,6 @@
 """Standard errors, tests and fit statistics of an unpenalised fit, from its Hessian."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse, special
@@ -16,8 +16,8 @@ from logreg.training.exact.optimum import Centred
 from logreg.training.exact.problem import Point, Problem, WeightedRows
 
 MAX_COEFFICIENTS = 3000
-SETTLED = 1e-16
-"""The Newton decrement at which a further step changes no printed digit."""
+SETTLED = 1e-15
+"""The Newton decrement at which a further step no longer changes the Hessian."""
 MOST_POLISHING_STEPS = 4
 
 
@@ -60,21 +60,20 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
         if design.firth
         else flat_directions(rows, point.coefficients, free)
     )
-    separated, pinned = np.zeros_like(free), free.copy()
-    separated[free] = flat.any(axis=0)
+    offsets = design.centres / design.spreads + (0 if centred.moved is None else centred.moved)
+    separated, pinned = _moved_by(flat, free, offsets), free.copy()
     pinned[free] = _all_but_flat(flat)
     point, factor = _polished(
         problem, point, pinned, steps=0 if design.firth else MOST_POLISHING_STEPS
     )
 
-    size = np.count_nonzero(pinned)
+    size = int(pinned.sum())
     covariance = factor.solve(np.eye(size)) / design.observations if factor else np.zeros((0, 0))
     if design.groups is not None:
         scores = _group_scores(rows, point, design)[:, pinned.ravel()] @ covariance
         groups, count = len(scores), design.observations
         correction = groups / max(groups - 1, 1) * (count - 1) / max(count - size, 1)
         covariance = correction * scores.T @ scores if groups > 1 else covariance * np.nan
-    offsets = design.centres / design.spreads + (0 if centred.moved is None else centred.moved)
     errors = _own_unit_errors(covariance, pinned, offsets, design.spreads)
     errors[separated | ~free] = np.nan
     slopes, _ = rows.sum(row_terms.bias_hessian, point.coefficients)
@@ -108,6 +107,16 @@ def _identified(problem: Problem, coefficients: Floats) -> tuple[Point, Mask]:
     return (reduced, kept) if is_same else (point, gram.diagonal() > 0)
 
 
+def _moved_by(flat: Floats, free: Mask, offsets: Floats) -> Mask:
+    """The coefficients that these directions change, once they are in the columns' own units."""
+    directions = np.zeros((len(flat), *free.shape))
+    directions[:, free] = flat
+    parts = directions * np.append(-offsets, 1)
+    moved = (directions != 0).any(axis=0)
+    moved[:, -1] = (np.abs(parts.sum(axis=2)) > 1e-6 * np.abs(parts).sum(axis=2)).any(axis=0)
+    return np.asarray(moved)
+
+
 def _all_but_flat(flat: Floats) -> Mask:
     """Fix one coefficient for each flat direction, which leaves the others' errors as they are."""
     keep = np.ones(flat.shape[1], bool)
@@ -127,8 +136,10 @@ def _polished(
         factor = Factor.of(whole_hessian(problem.rows, point.coefficients)[inside])
         step = np.zeros(pinned.shape)
         step[pinned] = -factor.solve(point.gradient[pinned][None])[0]
-        if not steps or -np.vdot(step, point.gradient) < SETTLED:
+        if not steps:
             return point, factor
+        if -np.vdot(step, point.gradient) < SETTLED:
+            return replace(point, coefficients=point.coefficients + step), factor
         trial, steps = problem.at(point.coefficients + step), steps - 1
         if not trial.value <= point.value * (1 + 1e-13):
             return point, factor

@@ -41,7 +41,9 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
             factor = np.exp(Z * np.sqrt(variance((values - mean) / total)) / mean)
             result[name] = mean / factor, mean * factor
     share("roc_auc", _auc_influences(scores), rarest)
-    share("pr_auc", None, counts[scores.judged].sum())
+    judged = np.isin(scores.labels, scores.judged)
+    draws = judged.sum() if scores.groups is None else len(np.unique(scores.groups[judged]))
+    share("pr_auc", None, float(draws))
     share("f1", _f1_influences(scores), rarest)
     return {name: (float(low), float(high)) for name, (low, high) in result.items()}
 

@@ -17,8 +17,8 @@ class Ranking:
     """One class against the rest, at every distinct threshold from the highest down."""
 
     thresholds: Floats
-    true: Floats
-    false: Floats
+    true: Array
+    false: Array
     """The weight of the class's own rows, and of the others, at or above each threshold."""
     places: Integers
     """Each row's position among the thresholds."""
@@ -94,7 +94,7 @@ class Scores:
         return -np.take_along_axis(self.log_probabilities, self.labels[:, None], axis=1)[:, 0]
 
     @cached_property
-    def confusion(self) -> Floats:
+    def confusion(self) -> Array:
         """True classes down, predicted classes across."""
         count = self.log_probabilities.shape[1]
         cells = np.bincount(self.labels * count + self.predicted, self.weights, count**2)

@@ -24,7 +24,7 @@ def flat_directions(rows: WeightedRows, coefficients: Floats, free: Mask) -> Flo
     limit = max(VANISHED, VANISHED_A_ROW * rows.matrix.rows)
     possible = np.abs(residuals) > limit
     if np.abs(residuals).sum(axis=0) @ rows.weights < 2 * SEPARATED_BELOW:
-        return np.eye(np.count_nonzero(free))
+        return np.eye(int(free.sum()))
     if possible.all():
         return np.zeros((0, np.count_nonzero(free)))
     # The remaining classes of a row get equal chances.

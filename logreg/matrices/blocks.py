@@ -44,17 +44,15 @@ class DenseBlock:
 
     def gram(self, factors: Floats) -> Floats:
         rows, width = self.values.shape
-        factors = factors.T.astype(self.values.dtype, copy=False)
-        step = max(DENSE_GRAM_ENTRIES // ((width + 1) * factors.shape[1]), 1024)
-        total: Any = 0
-        for start in range(0, rows, step):
-            values, scale = self.values[start : start + step], factors[start : start + step]
-            expanded = np.empty((*scale.shape, width + 1), values.dtype)
-            np.multiply(values[:, None], scale[:, :, None], out=expanded[:, :, :-1])
-            expanded[:, :, -1] = scale
-            flat = expanded.reshape(len(values), -1)
-            total += flat.T @ flat
-        return np.asarray(total, np.float64)
+        step = max(DENSE_GRAM_ENTRIES // ((width + 1) * len(factors)), 1024)
+        if rows > step:
+            return _gram_in_pieces(self.values, factors, step, np.asarray)
+        scale = factors.T.astype(self.values.dtype, copy=False)
+        expanded = np.empty((*scale.shape, width + 1), scale.dtype)
+        np.multiply(self.values[:, None], scale[:, :, None], out=expanded[:, :, :-1])
+        expanded[:, :, -1] = scale
+        flat = expanded.reshape(rows, expanded.shape[1] * (width + 1))
+        return np.asarray(flat.T @ flat, np.float64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +87,7 @@ class SparseBlock:
         rows, width = self.values.shape
         if len(factors) > 1 or self.values.nnz > DENSE_GRAM_FROM * rows * width:
             step = max(DENSE_GRAM_ENTRIES // max(width, 1), 1024)
-            pieces = (slice(start, start + step) for start in range(0, rows, step))
-            grams = (DenseBlock(self.values[p].toarray()).gram(factors[:, p]) for p in pieces)
-            return np.asarray(sum(grams))
+            return _gram_in_pieces(self.values, factors, step, sparse.csr_array.toarray)
         weights = np.square(factors)
         weighted = self.with_data(
             self.values.data * np.repeat(weights, np.diff(self.values.indptr))
@@ -100,3 +96,8 @@ class SparseBlock:
         gram[:-1, :-1] = (self.transposed.tocsr() @ weighted.values).toarray()
         gram[-1] = gram[:, -1] = np.append(self.rmatmul(weights), weights.sum())
         return gram
+
+
+def _gram_in_pieces(values: Values, factors: Floats, step: int, dense: Any) -> Floats:
+    pieces = (slice(start, start + step) for start in range(0, values.shape[0], step))
+    return np.asarray(sum(DenseBlock(dense(values[p])).gram(factors[:, p]) for p in pieces))

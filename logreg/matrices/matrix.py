@@ -34,19 +34,19 @@ class Matrix:
     """Only dense values have one."""
     scale: Floats | None = None
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return int(self.values.shape[0])
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(self.values.shape[1])
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         return not isinstance(self.values, np.ndarray)
 
-    @property
+    @cached_property
     def stored(self) -> int:
         return int(self.values.size)
 
@@ -70,7 +70,7 @@ class Matrix:
         """Convert coefficients to, or sums from, the stored values' units."""
         if self.scale is None:
             return array
-        return array * np.append(self.scale, 1.0)
+        return np.asarray(array * np.append(self.scale, 1.0))
 
     def add_up(
         self, function: Callable[[slice, Block], Sums], outputs: int = 1, dtype: Any = np.float64
@@ -80,7 +80,10 @@ class Matrix:
         def share(spans: list[slice]) -> Sums:
             return _total(function(rows, self.block(rows, dtype)) for rows in spans)
 
-        return _total(in_threads(share, self._shares(outputs)))
+        work = (self.stored * (4 if self.is_sparse else 1) + 8 * self.rows) * (1 + outputs // 4)
+        if work < 2 * LEAST_ENTRIES_A_THREAD:
+            return function(everything := slice(0, self.rows), self.block(everything, dtype))
+        return _total(in_threads(share, self._shares(outputs, work)))
 
     def matmul(self, coefficients: Floats) -> Floats:
         """The logits, shape (outputs, rows), in float64."""
@@ -177,11 +180,8 @@ class Matrix:
             self._sparse_blocks[key] = SparseBlock.of(*parts, self.width)
         return self._sparse_blocks[key]
 
-    def _shares(self, outputs: int) -> list[list[slice]]:
+    def _shares(self, outputs: int, work: int) -> list[list[slice]]:
         """Each thread's blocks."""
-        work = (self.stored + 8 * self.rows) * (1 + outputs // 4) * (4 if self.is_sparse else 1)
-        if work < 2 * LEAST_ENTRIES_A_THREAD:
-            return [[slice(0, self.rows)]]
         threads = min(thread_count(), work // LEAST_ENTRIES_A_THREAD, self.rows)
         entries = SPARSE_BLOCK_ENTRIES if self.is_sparse else DENSE_BLOCK_ENTRIES
         needed = max(self.stored / entries, self.rows * outputs / MOST_BLOCK_LOGITS)

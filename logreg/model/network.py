@@ -29,12 +29,13 @@ def build_network(matrix: Matrix, coefficients: Floats) -> Any:
     """A model from rows stored as `matrix` stores them to probabilities."""
     dtype = "float32" if _float32_suffices(matrix, coefficients) else "float64"
     layers = [keras.Input((matrix.width,), dtype=dtype, name="rows")]
-    if matrix.scale is not None and not matrix.is_sparse:
+    if matrix.scale is not None and not matrix.is_sparse and dtype == "float32":
         offset = 0.0 if matrix.shift is None else (-matrix.shift * matrix.scale).tolist()
         scale = matrix.scale[0] if np.ptp(matrix.scale) == 0 else matrix.scale
         layers.append(keras.layers.Rescaling(scale.tolist(), offset, dtype=dtype, name="rescaling"))
-    else:  # Rescaling takes no sparse tensor, so there the scale joins the kernel.
-        coefficients = matrix.scaled(coefficients)
+    else:  # Rescaling takes no sparse tensor and rounds to float32, so the kernel does its job.
+        coefficients = matrix.scaled(coefficients).copy()
+        coefficients[:, -1] -= 0 if matrix.shift is None else coefficients[:, :-1] @ matrix.shift
     activation = "sigmoid" if len(coefficients) == 1 else "softmax"
     dense = keras.layers.Dense(
         len(coefficients), activation, kernel_initializer="zeros", dtype=dtype, name="dense"

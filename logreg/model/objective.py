@@ -4,7 +4,9 @@
 one output means a sigmoid and several a softmax. Losses have shape (rows,).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -29,6 +31,10 @@ class Penalty:
         return self.l2 * kernel + self.l1 * xp.sign(kernel)
 
 
+Loss: TypeAlias = Callable[[Namespace, Tensor, Tensor], tuple[Tensor, Tensor]]
+"""From logits and targets to each row's loss, and its gradient with respect to the logits."""
+
+
 @dataclass(frozen=True)
 class RowLoss:
     """The cross-entropy, or with `gamma` above 0 the focal loss."""
@@ -37,7 +43,6 @@ class RowLoss:
     smoothing: float = 0.0
 
     def __call__(self, xp: Namespace, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's loss, and its gradient with respect to the logits."""
         if self.smoothing:
             targets = targets * (1 - self.smoothing) + self.smoothing / max(logits.shape[0], 2)
         if not self.gamma:
@@ -55,9 +60,10 @@ def cross_entropy(xp: Namespace, logits: Tensor, targets: Tensor) -> tuple[Tenso
     """−Σ y · log p, and the residuals p − y. Finite for any finite logits."""
     if logits.shape[0] == 1:
         odds = xp.exp(-xp.abs(logits))
-        lesser = odds / (1 + odds)
         losses = xp.maximum(logits, 0.0) - targets * logits + xp.log1p(odds)
-        return losses[0], xp.where(logits > 0, (1 - targets) - lesser, lesser - targets)
+        # p is ½ ± (½ − the lesser probability), summed in an order that keeps tiny residuals.
+        side = xp.sign(logits)
+        return losses[0], (0.5 * side + (0.5 - targets)) - side * odds / (1 + odds)
     shifted = logits - xp.max(logits, axis=0)
     odds = xp.exp(shifted)
     total = xp.sum(odds, axis=0)

@@ -2,10 +2,11 @@
 
 import re
 import shutil
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from logreg.reporting import pictures
 from logreg.reporting.history import Row
 from logreg.results import Results
 
+SECONDS_BETWEEN_FLUSHES = 1.5
 SECONDS_BETWEEN_PICTURES = 2
 MOST_PR_CURVES = 20
 PR_THRESHOLDS = 51
@@ -33,8 +35,11 @@ class Board:
     def __init__(self, folder: Path, image_shape: tuple[int, ...] | None) -> None:
         self._folder, self._image_shape = folder, image_shape
         self._writers: dict[str, Any] = {}
-        self._thread = ThreadPoolExecutor(1, "tensorboard")
-        self._failure: BaseException | None = None
+        self._waiting: deque[tuple[Any, ...]] = deque()
+        self._closing, self._writing = threading.Event(), threading.Lock()
+        self._failure: OSError | None = None
+        self._thread = threading.Thread(target=self._flush_regularly, daemon=True)
+        self._thread.start()
         self._pictured = (-1, 0.0)
 
     def log(self, row: Row, coefficients: Floats | None = None) -> None:
@@ -68,23 +73,30 @@ class Board:
         self._later(self._write, "", step, _scalar_summary(finals))
 
     def flush(self) -> None:
-        """Wait until all is on disk."""
-        self._thread.submit(int).result()
-        if self._failure:
-            raise self._failure
+        with self._writing:
+            while self._waiting:
+                function, *arguments = self._waiting.popleft()
+                function(*arguments)
+            for writer in self._writers.values():
+                writer.flush()
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        self._closing.set()
+        self._thread.join()
         for writer in self._writers.values():
             writer.close()
 
-    def _later(self, function: Any, *arguments: Any) -> None:
-        def keep_failure(job: Future[None]) -> None:
-            self._failure = self._failure or (None if job.cancelled() else job.exception())
+    def _flush_regularly(self) -> None:
+        try:
+            while not self._closing.wait(SECONDS_BETWEEN_FLUSHES):
+                self.flush()
+        except OSError as error:
+            self._failure = error
 
+    def _later(self, *call: Any) -> None:
         if self._failure:
             raise self._failure
-        self._thread.submit(function, *arguments).add_done_callback(keep_failure)
+        self._waiting.append(call)
 
     def _picture_weights(self, step: int, coefficients: Floats) -> None:
         if step == self._pictured[0]:
@@ -115,7 +127,6 @@ class Board:
             )
         event = Event(wall_time=when or time.time(), step=step, summary=summary)
         self._writers[run].write(event.SerializeToString())
-        self._writers[run].flush()
 
 
 @contextmanager
@@ -129,9 +140,9 @@ def tensorboard(
         for row in history:
             board.log(row)
         yield board
-        board.flush()
     finally:
-        board.close()
+        with closing(board):
+            board.flush()
 
 
 def _step_of(row: Row) -> int:

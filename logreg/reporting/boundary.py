@@ -38,9 +38,8 @@ def draw(results: Results, axes: Any) -> None:
         own = points[rows.labels == index]
         axes.plot(*own.T, marker, color=colour, markersize=4.5, alpha=0.85, label=short(name, 10))
 
-    across, up = np.meshgrid(
-        np.linspace(*axes.get_xlim(), GRID), np.linspace(*axes.get_ylim(), GRID)
-    )
+    limits = axes.get_xlim(), axes.get_ylim()
+    across, up = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in limits))
     grid = np.column_stack([across.ravel(), up.ravel()])
     logs = predictor.log_probabilities(pd.DataFrame(grid, columns=names) if is_table else grid)
     if (positive := task.classes.positive) is not None:

@@ -1,6 +1,7 @@
 """What `logreg train` prints: the data, the progress, and the results."""
 
 import shlex
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,14 +48,20 @@ def progress_bar(terminal: Terminal, config: Config) -> Iterator[Observer]:
     )
     job = bar.add_task("starting", total=None if config.exact else training.epochs)
 
+    shown = 0.0
+
     def observe(progress: Progress) -> None:
-        where = f"{progress.unit} {progress.step:,}"
+        nonlocal shown
+        is_due = progress.step % every == 0 or progress.step == training.epochs
+        if not (is_due or config.exact) and time.monotonic() - shown < 0.05:
+            return
+        where, shown = f"{progress.unit} {progress.step:,}", time.monotonic()
         bar.update(
             job,
             completed=progress.step,
             description=f"{where}, loss {progress.metrics['loss']:.6g}",
         )
-        if not config.exact and (progress.step % every == 0 or progress.step == training.epochs):
+        if is_due and not config.exact:
             values = (f"{name} {wording.fixed(value)}" for name, value in progress.metrics.items())
             terminal.line("  ".join([f"{where:<{len(f'{training.epochs:,}') + 6}}", *values]))
 

@@ -33,7 +33,12 @@ def limit_memory(growth: bool, limit: float | None) -> None:
 @contextmanager
 def placed_on(kind: str) -> Iterator[None]:
     with jax.default_device(jax.devices(kind)[0]), jax.default_matmul_precision("highest"):
+        keras.ops.convert_to_tensor(0.0)  # The first tensor starts the device.
         yield
+
+
+def resident(array: Any) -> Any:
+    return jax.device_put(array)
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -54,6 +59,12 @@ def repeat(
         first, stop, lambda i, state: pure(state[0], i, state[1]), (_values(variables), carry)
     )
     return _assigned(variables, *state)
+
+
+def with_gradient(function: Callable[[Any], Any], argument: Any) -> tuple[Any, Any]:
+    """The function's values, and the gradient of their sum."""
+    values, pull_back = jax.vjp(function, argument)
+    return values, pull_back(keras.ops.ones_like(values))[0]
 
 
 def _stateless(function: Callable[..., Any], variables: Sequence[Any]) -> Callable[..., Any]:

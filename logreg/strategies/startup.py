@@ -14,6 +14,9 @@ ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",  # The only way to silence its banner. XLA does not use it.
     "KERAS_X64_MODE": "explicit_x64",
+    # Compiling the loop over a tiny batch as one kernel halves its time.
+    "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=65536 "
+    "--xla_cpu_prefer_vector_width=512",
 }
 
 
@@ -33,13 +36,15 @@ def import_keras() -> bool:
             f"{' or '.join(BACKENDS)}."
         ) from error
     finally:
+        gc.freeze()  # With unfreeze, this makes them old, so no young collection walks them.
+        gc.unfreeze()
         if collecting:
             gc.enable()
     return first
 
 
 def backend() -> Any:
-    """The module with `find_gpus`, `configure`, `compiled` and `repeat` for Keras's backend."""
+    """The seam's module for Keras's backend."""
     import_keras()
     name = sys.modules["keras"].backend.backend()
     if name not in BACKENDS:

@@ -1,13 +1,14 @@
 """The seam on TensorFlow, where variables change in place."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import tensorflow as tf
 
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError
+from logreg.memory import aligned
 
 
 def prepare(settings: Strategy, threads: int | None) -> None:
@@ -40,8 +41,17 @@ def limit_memory(growth: bool, limit: float | None) -> None:
                 ) from None
 
 
-def placed_on(kind: str) -> Any:
-    return tf.device(f"/{kind.upper()}:0")
+@contextmanager
+def placed_on(kind: str) -> Iterator[None]:
+    with tf.device(f"/{kind.upper()}:0"):
+        tf.constant(0.0)  # The first tensor starts the device.
+        yield
+
+
+def resident(array: Any) -> Any:
+    """A large array on the device. On the CPU it shares NumPy's memory."""
+    shared = tf.experimental.dlpack.from_dlpack(aligned(array).__dlpack__())
+    return tf.identity(shared) if has_gpu() else shared
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -61,3 +71,11 @@ def repeat(
         lambda index, carry: (index + 1, body(index, carry)),
         (first, carry),
     )[1]
+
+
+def with_gradient(function: Callable[[Any], Any], argument: Any) -> tuple[Any, Any]:
+    """The function's values, and the gradient of their sum."""
+    with tf.GradientTape() as tape:
+        tape.watch(argument)
+        values = function(argument)
+    return values, tape.gradient(values, argument, unconnected_gradients="zero")

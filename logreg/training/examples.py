@@ -6,7 +6,7 @@ import numpy as np
 
 from logreg.arrays import Floats, Integers
 from logreg.matrices import Block, Matrix
-from logreg.model.objective import Penalty, RowLoss, is_correct, one_hot
+from logreg.model.objective import Loss, Penalty, is_correct, one_hot
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Examples:
     """With mean 1."""
     outputs: int
 
-    def measure(self, coefficients: Floats, loss: RowLoss, penalty: Penalty) -> dict[str, float]:
+    def measure(self, coefficients: Floats, loss: Loss, penalty: Penalty) -> dict[str, float]:
         """The objective, as `loss`, and the share of rows whose class is the likeliest."""
         stored = self.matrix.scaled(coefficients)
 
@@ -34,7 +34,7 @@ class Examples:
 
 
 def validation_metrics(
-    validation: Examples | None, coefficients: Floats, loss: RowLoss, penalty: Penalty
+    validation: Examples | None, coefficients: Floats, loss: Loss, penalty: Penalty
 ) -> dict[str, float]:
     measured = validation.measure(coefficients, loss, penalty) if validation else {}
     return {f"val_{name}": value for name, value in measured.items()}

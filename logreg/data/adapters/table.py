@@ -1,5 +1,6 @@
 """Delimited text, workbooks and Parquet."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +11,24 @@ from logreg.config.schema import Data, Features
 from logreg.data.dataset import Dataset, Rows, Source
 from logreg.data.tables.columns import infer_columns, typed_frame
 from logreg.data.tables.levels import as_levels
-from logreg.data.tables.raw import RawTable
+from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.reading import read_table, request_for, training_request
 from logreg.data.tables.schema import TableSchema
 from logreg.errors import DataError
 
 
-def load(data: Data, features: Features) -> Dataset:
+def load(
+    data: Data, features: Features, read: Callable[[Path, Request], RawTable] = read_table
+) -> Dataset:
     assert data.path
-    raw = read_table(data.path, training_request(data))
+    raw = read(data.path, training_request(data))
     schema, frame = infer_columns(raw, data, features)
     notes = list(raw.notes)
 
     def held_out(path: Path | None) -> Rows | None:
         if path is None:
             return None
-        other = read_table(path, request_for(schema, labelled=True))
+        other = read(path, request_for(schema, labelled=True))
         notes.extend(other.notes)
         return labelled_rows(other, schema)
 

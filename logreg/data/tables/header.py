@@ -41,7 +41,7 @@ def anchored_row(grid: Grid, request: Request) -> int | None:
         return None
     least = min(_usual_filled(grid), MOST_TITLE_CELLS + 1)
     for index, row in enumerate(grid):
-        fits = abs(len(row) - width) <= 1 and _filled(row) + (row[:1] == [""]) >= least
+        fits = abs(len(row) - width) <= 1 and _could_head(row, width, least)
         if fits and not keys.isdisjoint(map(name_key, row)):
             return index
     return None
@@ -59,7 +59,7 @@ def find_header(grid: Grid, request: Request, place: str) -> Header:
         start = next(
             index
             for index, row in enumerate(grid)
-            if (_filled(row) + (row[:1] == [""]) >= least and any(row) and row[0][:2] != "# ")
+            if (_could_head(row, width, least) and row[0][:2] != "# ")
             or (len(row) == width and any(row) and all(map(NUMBER.fullmatch, filter(None, row))))
             or index == len(grid) - 1
         )
@@ -121,6 +121,12 @@ def _mostly_numbers(row: list[str]) -> bool:
     numbers = [cell for cell in row if NUMBER.fullmatch(cell)]
     rising = all(cell.isdigit() for cell in numbers) and numbers == sorted(set(numbers), key=int)
     return len(numbers) > len(row) / 2 and not rising
+
+
+def _could_head(row: list[str], width: int, least: int) -> bool:
+    """Whether it fills enough cells. The heading of row names may be empty, or left out."""
+    unnamed_first = row[:1] == [""] or len(row) == width - 1 > 1
+    return any(row) and _filled(row) + unnamed_first >= least
 
 
 def _filled(row: list[str]) -> int:

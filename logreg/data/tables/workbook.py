@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
 
 from logreg.data.tables.header import Grid, anchored_row, find_header
 from logreg.data.tables.raw import RawTable, Request
@@ -17,6 +16,8 @@ PREVIEW_ROWS = 300
 
 
 def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:
+    from python_calamine import CalamineError, CalamineWorkbook  # Only workbooks need it.
+
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)

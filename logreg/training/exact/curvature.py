@@ -1,16 +1,17 @@
 """Explicit Hessians and their stand-ins, with solves restricted to the coefficients in `free`."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import lapack
 
 from logreg.arrays import Floats, Mask
 from logreg.parallel import in_threads
 
 LEAST_CURVATURE = 1e-40
-DAMPING = {"float64": 1e-14, "float32": 1e-6}
+DAMPING, FLOAT32_DAMPING = 1e-14, 1e-6
 """Added to a unit diagonal: just above rounding, so that duplicate columns can be factored."""
 
 
@@ -33,8 +34,9 @@ class Factor:
         diagonal = np.maximum(hessian.diagonal() + ridge, LEAST_CURVATURE)
         scale = diagonal**-0.5
         narrow = scale.astype(hessian.dtype, copy=False)
-        (factorise,) = get_lapack_funcs(("potrf",), (hessian,))
-        damping = DAMPING[hessian.dtype.name]
+        factorise, damping = (
+            (lapack.dpotrf, DAMPING) if hessian.itemsize == 8 else (lapack.spotrf, FLOAT32_DAMPING)
+        )
         while True:
             scaled = hessian * narrow
             scaled *= narrow[:, None]
@@ -46,7 +48,7 @@ class Factor:
 
     def solve(self, vectors: Floats) -> Floats:
         """For vectors as rows."""
-        (solve,) = get_lapack_funcs(("potrs",), (self.triangle,))
+        solve = lapack.dpotrs if self.triangle.itemsize == 8 else lapack.spotrs
         solved, _ = solve(self.triangle, (vectors * self.scale).T, lower=True)
         return np.asarray(solved.T * self.scale)
 
@@ -60,15 +62,15 @@ class Blocks:
     shape: tuple[int, int]
     _factored: tuple[Mask | None, list[Factor]] | None = field(default=None, repr=False)
 
-    @property
-    def is_whole(self) -> bool:
-        return len(self.hessians) == 1
-
-    @property
+    @cached_property
     def ridge(self) -> Floats:
         ridge = np.full(self.shape, self.l2)
         ridge[:, -1] = 0
         return ridge.reshape(len(self.hessians), -1)
+
+    @cached_property
+    def _whole(self) -> Factor:
+        return Factor.of(self.hessians[0], self.ridge[0])
 
     def with_l2(self, l2: float) -> "Blocks":
         return self if l2 == self.l2 else Blocks(self.hessians, l2, self.shape)
@@ -84,6 +86,8 @@ class Blocks:
 
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
         count = len(self.hessians)
+        if count == 1 and free is None:
+            return self._whole.solve(vectors.reshape(len(vectors), -1)).reshape(vectors.shape)
         kept: Any = [slice(None)] * count if free is None else free.reshape(count, -1)
 
         def factor(block: int) -> Factor:

@@ -14,8 +14,8 @@ MOST_PAIRS = 20
 MOST_PAIR_ENTRIES = 2**20
 """Beyond this, the pairs cost more time than the passes that they save."""
 MOST_CG_STEPS = 1000
-CG_SAFETY = 1e-4
-"""Without L2 nothing bounds the error of CG, so its residual must be this much smaller."""
+CG_SAFETY, CG_SAFETY_WITH_L1 = 1e-11, 1e-4
+"""Where L2 does not bound the error of CG, its residual must be this much smaller."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,16 +84,20 @@ def conjugate_gradient_direction(
 ) -> Direction:
     """Newton's step without the Hessian written out: one pass for each product."""
     slope, free = _slope_and_free(problem, point)
-    l2, step, residual = problem.penalty.l2, np.zeros(slope.shape), -slope
+    l2, residual = problem.penalty.l2, -slope
+    step: Floats = np.zeros(slope.shape)
 
     def preconditioned(vector: Floats) -> Floats:
         return problem.without_drift(curvature.solve(vector[None], free)[0])
 
+    safety = CG_SAFETY if free is None else CG_SAFETY_WITH_L1
     search = preconditioned(residual)
     size = first = float(np.vdot(residual, search))
     for _ in range(MOST_CG_STEPS):
         bounded = np.vdot(residual, residual) < l2 * enough / 2 and size < enough / 100
-        if solved := bool(bounded or size <= CG_SAFETY * enough):
+        # Under L1, a flat direction runs until it has brought the coefficients to zero.
+        flat_gain = 0 if free is None else np.abs(residual * point.coefficients)[:, :-1].sum()
+        if solved := bool(bounded or (size <= safety * enough and flat_gain < 4 * enough)):
             break
         if size < first / 1000 and -np.vdot(slope, step) > enough:
             break  # Another Newton step will follow, so this one need not be exact.

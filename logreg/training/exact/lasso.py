@@ -67,7 +67,7 @@ def proximal_step(
 def _admitted(point: Floats, slope: Floats, roots: Floats) -> Mask:
     """Admit only the steepest newcomers: all at once can outnumber the rows, and H is singular."""
     urge = np.where(point, 0, np.abs(slope) / roots)
-    room = max(10, np.count_nonzero(point) // 2)
+    room = max(10, int(np.count_nonzero(point)) // 2)
     least = np.partition(urge, -room, axis=None)[-room] if urge.size > room else 0
     return movable(point, np.where(urge >= least, slope, 0))
 

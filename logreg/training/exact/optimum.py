@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -13,10 +14,12 @@ from logreg.parallel import single_threaded_blas
 from logreg.training.exact import path, working_set
 from logreg.training.exact.firth import solve_firth
 from logreg.training.exact.problem import Point, Problem, Summer, WeightedRows
+from logreg.training.exact.stopping import TOLERANCE
 from logreg.training.examples import Examples, validation_metrics
 from logreg.training.progress import Observer, Progress
 
 INNER_FOLDS = 5
+BLAS_THREADS_FROM = 2**11
 
 Strength: TypeAlias = float | Literal["auto"]
 Folds: TypeAlias = Callable[[], Sequence[tuple[Mask, Mask]]]
@@ -47,6 +50,11 @@ class Centred:
 
     def outward(self, coefficients: Floats) -> Floats:
         return self._with_bias_moved(coefficients, -1)
+
+    def rounding(self, coefficients: Floats) -> float:
+        """How far logits can be off once the bias has to cancel the columns' offsets again."""
+        sizes = 0 if self.moved is None else np.abs(coefficients[:, :-1]) @ np.abs(self.moved)
+        return float(np.max(sizes) * np.finfo(float).eps)
 
     def inward(self, coefficients: Floats) -> Floats:
         return self._with_bias_moved(coefficients, 1)
@@ -80,7 +88,8 @@ def find_optimum(
             metrics = validation_metrics(validation, coefficients, RowLoss(), penalty)
             observe(Progress("iteration", step, {"loss": point.value} | metrics, coefficients))
 
-    with single_threaded_blas(), np.errstate(all="ignore"):
+    is_tiny = examples.matrix.stored * examples.outputs < BLAS_THREADS_FROM
+    with nullcontext() if is_tiny else single_threaded_blas(), np.errstate(all="ignore"):
         if "auto" in (l2, l1):
             name: Literal["l2", "l1"] = "l2" if l2 == "auto" else "l1"
             walked, start = path.search(Problem(centred.rows, penalty), name, folds())
@@ -93,4 +102,5 @@ def find_optimum(
             steps = itertools.count(0)
             watch(solution.point)
     coefficients, value = centred.outward(solution.point.coefficients), solution.point.value
-    return Optimum(coefficients, value, penalty, solution.converged, iterations, walked)
+    converged = solution.converged and centred.rounding(coefficients) ** 2 < TOLERANCE
+    return Optimum(coefficients, value, penalty, converged, iterations, walked)

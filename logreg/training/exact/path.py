@@ -74,7 +74,7 @@ def search(
 def _range(problem: Problem, name: str) -> tuple[float, float]:
     """A strength that leaves little but the intercept, and one that frees the typical column."""
     bare, start = replace(problem, penalty=Penalty()), problem.intercept_only()
-    slope = bare.at(start).gradient
+    slope = bare.begin_at(start).gradient
     slope[:, -1] = 0
     curvatures = mean_squares(problem.rows, start)
     if not slope.any() or not (curvatures > 0).any():

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from logreg.arrays import Floats, Integers, Namespace, Tensor
+from logreg.errors import DataError
 from logreg.matrices import Block, Matrix
 from logreg.model.objective import Penalty, one_hot
 from logreg.training.exact import row_terms
@@ -31,7 +32,7 @@ def block_sums(
     total, responses = term(xp, logits, targets, weights)
     if responses is None:
         return (total,)
-    return total, block.rmatmul(responses), xp.sum(responses, axis=1, keepdims=True)
+    return total, block.rmatmul(responses), xp.sum(responses, axis=1)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +106,18 @@ class Problem:
         value = float(loss + self.penalty.value(np, coefficients[:, :-1]))
         return Point(coefficients, value, gradient, dtype)
 
+    def begin_at(self, coefficients: Floats, dtype: Any = np.float64) -> Point:
+        """The first pass doubles as the check that the data is finite."""
+        point = self.at(coefficients, dtype)
+        if not np.isfinite(point.gradient).all():
+            raise DataError("The inputs hold NaN or infinity, or overflow. Remove such values.")
+        return point
+
     def hessian_times(self, coefficients: Floats, step: Floats) -> tuple[Floats, bool]:
         """H · step, and whether the step would halve some row's probability of some class."""
-        halved, product = self.rows.sum(row_terms.hessian_product, np.vstack([coefficients, step]))
+        halved, product = self.rows.sum(
+            row_terms.hessian_product, np.concatenate([coefficients, step])
+        )
         product[:, :-1] += self.penalty.l2 * step[:, :-1]
         return product, bool(halved)
 

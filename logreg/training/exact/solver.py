@@ -55,7 +55,7 @@ class Solver:
         rows = self.problem.rows
         if rows.matrix.rows * (rows.shape[0] * rows.shape[1]) ** 2 <= NEWTON_THROUGHOUT_UP_TO:
             first = start.coefficients if start else self.problem.intercept_only()
-            return self._finish(self.problem.at(first), None, tolerance)
+            return self._finish(self.problem.begin_at(first), None, tolerance)
         point, curvature = self._approach(*self._begin(start), tolerance)
         if tolerance:
             return Solution(point, False, curvature)
@@ -85,7 +85,7 @@ class Solver:
         problem, dtype = self.problem, self.problem.rows.fast_type
         if start:
             curvature = start.curvature and start.curvature.with_l2(problem.penalty.l2)
-            return problem.at(start.coefficients, dtype), curvature
+            return problem.begin_at(start.coefficients, dtype), curvature
         if self._sample:
             sample, chances = self._sample
             rough = replace(problem, rows=sample.reweighted(sample.weights / chances))
@@ -93,7 +93,7 @@ class Solver:
             point, shares = problem.at(guess, dtype), problem.rows.class_shares
             if point.value < -shares[shares > 0] @ np.log(shares[shares > 0]):
                 return point, hessians.exact_curvature(rough, guess)
-        return problem.at(problem.intercept_only(), dtype), None
+        return problem.begin_at(problem.intercept_only(), dtype), None
 
     def _approach(
         self, point: Point, curvature: Curvature | None, tolerance: float | None
@@ -141,8 +141,10 @@ class Solver:
         share = direction.decrement / point.value
         if tolerance:
             return share < tolerance
+        if self._sample:
+            return share < 0.8 * stopping.SAMPLE_DECREMENT * SAMPLE_SHARE
         if whole:
-            return share < stopping.DECREMENT * (SAMPLE_SHARE if self._sample else 1) / 2
+            return share < stopping.DECREMENT / 2
         if stopping.gradient_bound(self.problem, point) < stopping.GRADIENT_BOUND:
             return True
         return share < stopping.DECREMENT * (1e-7 if self.problem.penalty.l2 else 1e-2)
@@ -156,7 +158,7 @@ class Solver:
         curved = replace(self.problem, rows=self._sample[0])
         hessian = hessians.exact_curvature(curved, point.coefficients)
         direction = newton_direction(curved, point, hessian, stopping.DECREMENT * point.value)
-        return stopping.proven_by_newton(curved, point, direction)
+        return stopping.proven_by_newton(curved, point, direction, stopping.SAMPLE_DECREMENT)
 
     def _finish(
         self, point: Point, curvature: Curvature | None, tolerance: float | None

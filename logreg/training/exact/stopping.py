@@ -15,6 +15,8 @@ from logreg.training.exact.problem import Point, Problem
 
 TOLERANCE = 1e-6
 DECREMENT = 2e-7
+SAMPLE_DECREMENT = 9e-7
+"""A sample's Hessian already understates the curvature many times over."""
 GRADIENT_BOUND = 5e-7
 
 
@@ -39,11 +41,13 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
     return bool(not halves and gap < 0.9 * TOLERANCE)
 
 
-def proven_by_newton(curved: Problem, point: Point, direction: Direction) -> bool:
+def proven_by_newton(
+    curved: Problem, point: Point, direction: Direction, limit: float = DECREMENT
+) -> bool:
     """`direction` solves Newton's equations with the Hessian of `curved`.
 
     That may hold only some of the rows, with their own weights: leaving rows out lowers the
     curvature, so the bound only gets weaker.
     """
-    small = direction.solved and direction.decrement <= DECREMENT * point.value
+    small = direction.solved and direction.decrement <= limit * point.value
     return small and not curved.hessian_times(point.coefficients, direction.step)[1]

@@ -26,7 +26,7 @@ def solve(
     rows, l1 = problem.rows, problem.penalty.l1
     if not l1 or has_whole_hessian(rows):
         return Solver(problem, watch).solve(start, tolerance)
-    point = problem.at(start.coefficients if start else problem.intercept_only())
+    point = problem.begin_at(start.coefficients if start else problem.intercept_only())
     entries = rows.matrix.entries_by_column()
     columns, rough_rounds = np.arange(0), MOST_ROUGH_ROUNDS
     while True:

@@ -44,16 +44,15 @@ class Callbacks:
 
     def state(self) -> list[dict[str, Any]]:
         """Each callback's numeric attributes, such as its patience so far, and any best weights."""
-        return [
-            {
-                name: [np.asarray(w).tolist() for w in value]
-                if name == "best_weights"
-                else np.asarray(value).item()
-                for name, value in vars(callback).items()
-                if isinstance(value, numbers.Real) or (name == "best_weights" and value)
-            }
-            for callback in self._list.callbacks
-        ]
+
+        def state_of(callback: Any) -> dict[str, Any]:
+            scalars = {k: v for k, v in vars(callback).items() if isinstance(v, numbers.Real)}
+            state = {name: np.asarray(value).item() for name, value in scalars.items()}
+            if weights := getattr(callback, "best_weights", None):
+                state["best_weights"] = [array.tolist() for array in weights]
+            return state
+
+        return [state_of(callback) for callback in self._list.callbacks]
 
     def restore(self, states: list[dict[str, Any]]) -> None:
         for callback, state in zip(self._list.callbacks, states, strict=True):

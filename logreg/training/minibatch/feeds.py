@@ -10,6 +10,7 @@ from keras import ops
 from logreg.arrays import Array, Integers, Tensor
 from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors, SparseTensors
+from logreg.strategies.startup import backend
 
 RESIDENT_SHARE = 0.6
 """Of the device's memory. Larger data stays on the host, and batches are sent as needed."""
@@ -38,11 +39,11 @@ def feed_for(matrix: Matrix, batch: int, device_memory: float) -> Feed:
 
         def gathered(rows: Integers) -> tuple[Tensor, ...]:
             part = matrix if batch == matrix.rows else matrix.take(rows.ravel())
-            return (ops.convert_to_tensor(_float32(part).reshape(*rows.shape, -1)),)
+            return (backend().resident(_float32(part).reshape(*rows.shape, -1)),)
 
         return Feed(gathered, _gathered_block, copies_rows=True)
     # Bytes stay bytes, so that four times as many rows fit in the cache.
-    values = ops.convert_to_tensor(matrix.values if is_compact else _float32(matrix))
+    values = backend().resident(matrix.values if is_compact else _float32(matrix))
     scale = (
         [ops.convert_to_tensor(matrix.scale, "float32")]
         if is_compact and matrix.scale is not None

@@ -11,7 +11,7 @@ from keras import ops
 
 from logreg.arrays import Array, Floats, Tensor
 from logreg.config.schema import Optimizer
-from logreg.model.objective import Penalty, RowLoss, is_correct, one_hot
+from logreg.model.objective import Loss, Penalty, is_correct, one_hot
 from logreg.strategies import Devices
 from logreg.strategies.startup import backend
 from logreg.training.minibatch.feeds import BlockMaker
@@ -27,7 +27,7 @@ class StepRule:
     batch: int
     steps_an_epoch: int
     initial_bias: float
-    loss: RowLoss
+    loss: Loss
     penalty: Penalty
     summed: bool
     block: BlockMaker
@@ -77,47 +77,70 @@ class Loop:
     def _run(
         self, batches: Any, offset: Tensor, edges: Tensor, count: Tensor, totals: Tensor
     ) -> Any:
-        rule = self._rule
+        rule, variables = self._rule, self._variables
 
-        def step(index: Tensor, totals: Tensor) -> Tensor:
-            added = self._step(batches, index)
-            if rule.steps_an_epoch == 1:
-                return added
+        def scored_step(index: Tensor, totals: Tensor) -> Tensor:
+            batch = _Batch.at(batches, index, rule)
+            added = self._scores(batch, *self._step(batch))
             return ops.where((offset + index) % rule.steps_an_epoch == 0, added, totals + added)
 
+        def advance(first: Tensor, stop: Tensor, totals: Tensor) -> Tensor:
+            if rule.steps_an_epoch > 1:
+                return self._repeat(first, stop, scored_step, totals, variables)
+            # Each step is an epoch, and only the last is recorded, so only the last is scored.
+            batch = _Batch.at(batches, 0, rule)
+            start = ops.zeros((rule.outputs, rule.batch)), ops.zeros(())
+            last = self._repeat(first, stop, lambda *_: self._step(batch), start, variables)
+            return self._scores(batch, *last)
+
         def span(index: Tensor, carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-            totals = self._repeat(edges[index], edges[index + 1], step, carry[0], self._variables)
+            totals = advance(edges[index], edges[index + 1], carry[0])
             coefficients = ops.concatenate([self._kernel.value, self._bias.value[:, None]], axis=1)
             record = ops.concatenate([ops.sum(totals, axis=1), ops.reshape(coefficients, [-1])])
             return totals, ops.slice_update(carry[1], [index, 0], record[None])
 
-        records = ops.zeros((edges.shape[0] - 1, 2 + rule.outputs * (rule.width + 1)), "float32")
-        return self._repeat(0, count, span, (totals, records), self._variables)
+        records = ops.zeros((edges.shape[0] - 1, 2 + rule.outputs * (rule.width + 1)))
+        return self._repeat(0, count, span, (totals, records), variables)
 
-    def _step(self, batches: Any, index: Tensor) -> Tensor:
-        """Update the weights. Gives each row's objective, and whether it was right, before."""
+    def _step(self, batch: "_Batch") -> tuple[Tensor, Tensor]:
+        """Update the weights. Gives the logits and the penalty from before the update."""
         rule, kernel = self._rule, self._kernel.value
-        tensors, all_labels, all_weights, counts = batches
-        index = index % counts.shape[0] if counts.shape[0] > 1 else 0
-        labels, weights, count = all_labels[index], all_weights[index], counts[index]
-        block = rule.block(tensors, index, (rule.batch, rule.width))
-
-        logits = block.matmul(kernel) + self._bias.value[:, None]
-        targets = one_hot(ops, labels, rule.outputs, "float32")
-        losses, residuals = rule.loss(ops, logits, targets)
-        responses = residuals * (weights if rule.summed else weights / count)
-        gradient = block.rmatmul(responses)
+        logits = batch.block.matmul(kernel) + self._bias.value[:, None]
+        _, residuals = rule.loss(ops, logits, batch.targets)
+        responses = residuals * (batch.weights if rule.summed else batch.weights / batch.count)
+        gradient = batch.block.rmatmul(responses)
         if rule.penalty:
-            gradient += rule.penalty.subgradient(ops, kernel) * (count if rule.summed else 1.0)
-        objectives = losses * weights + rule.penalty.value(ops, kernel)
+            gradient += rule.penalty.subgradient(ops, kernel) * (batch.count if rule.summed else 1)
+        penalty = ops.convert_to_tensor(rule.penalty.value(ops, kernel), "float32")
         self.optimizer.apply([gradient, ops.sum(responses, axis=1)], [self._kernel, self._bias])
+        return logits, penalty
 
-        correct = ops.cast(is_correct(ops, logits, targets), "float32")
-        return ops.where(labels >= 0, ops.stack([objectives, correct]), 0.0)
+    def _scores(self, batch: "_Batch", logits: Tensor, penalty: Tensor) -> Tensor:
+        """Each row's objective, and whether it was right. XLA reuses the step's own work."""
+        losses, _ = self._rule.loss(ops, logits, batch.targets)
+        correct = ops.cast(is_correct(ops, logits, batch.targets), "float32")
+        return ops.where(batch.present, ops.stack([losses * batch.weights + penalty, correct]), 0.0)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    block: Any
+    targets: Tensor
+    weights: Tensor
+    present: Tensor
+    count: Tensor
+
+    @classmethod
+    def at(cls, batches: Any, step: Tensor, rule: StepRule) -> "_Batch":
+        tensors, labels, weights, counts = batches
+        index = step % counts.shape[0]
+        block, labels = rule.block(tensors, index, (rule.batch, rule.width)), labels[index]
+        targets = one_hot(ops, labels, rule.outputs, "float32")
+        return cls(block, targets, weights[index], labels >= 0, counts[index])
 
 
 def loop_for(rule: StepRule, settings: Optimizer, devices: Devices) -> Loop:
-    """A loop at its initial state. Runs that differ only in a fixed rate share its compiled code."""
+    """A loop at its initial state. Runs that differ only in a fixed rate share it."""
     rate = settings.learning_rate
     shared = (
         settings.model_copy(update={"learning_rate": 1.0}) if isinstance(rate, float) else settings

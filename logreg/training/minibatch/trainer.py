@@ -1,6 +1,7 @@
 """The host's side of mini-batch training: calls, logs, early stopping, callbacks, checkpoints."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from keras import ops
 from logreg.arrays import Array, Floats
 from logreg.config.schema import Optimizer, Training
 from logreg.errors import TrainingError
-from logreg.model.objective import Penalty, RowLoss
+from logreg.model.objective import Loss, Penalty
 from logreg.parallel import single_threaded_blas
 from logreg.strategies import Devices
 from logreg.training.examples import Examples, validation_metrics
@@ -28,7 +29,7 @@ from logreg.training.snapshots import Checkpoints, Snapshot
 class Recipe:
     optimizer: Optimizer
     training: Training
-    loss: RowLoss
+    loss: Loss
     penalty: Penalty
     summed: bool
     initial_bias: float
@@ -85,11 +86,20 @@ class Trainer:
     def train(self, observe: Observer | None, checkpoints: Checkpoints | None = None) -> Descent:
         if checkpoints and checkpoints.latest:
             self._restore(checkpoints.latest)
-        with single_threaded_blas():
+        steered = self._callbacks or self._recipe.training.early_stopping
+        with single_threaded_blas(), ThreadPoolExecutor(1) as beside:
+            logging = beside.submit(int)
             while self._step < self._calls.total and not self._stopped:
                 if checkpoints and checkpoints.is_due():
+                    logging.result()
                     checkpoints.save(self._snapshot())
-                self._call(observe)
+                records = self._call()
+                logging.result()
+                if steered:
+                    self._end_epochs(records, observe)
+                else:  # Nothing waits for these metrics, so they are measured during the next call.
+                    logging = beside.submit(self._end_epochs, records, observe)
+            logging.result()
         coefficients = self._loop.final_coefficients()
         if self._best:
             coefficients = self._best.coefficients
@@ -98,7 +108,8 @@ class Trainer:
         epochs = self._step // self._order.steps_an_epoch
         return Descent(coefficients, epochs, self._best.epoch if self._best else None)
 
-    def _call(self, observe: Observer | None) -> None:
+    def _call(self) -> list[tuple[int, Array]]:
+        """Train on, and give the record of each epoch that ended at one of the call's edges."""
         first, length, training = self._step, self._order.steps_an_epoch, self._recipe.training
         if self._callbacks and first % (length * training.log_every) == 0:
             logged = min(first // length + training.log_every, training.epochs)
@@ -112,13 +123,18 @@ class Trainer:
         )
         records = np.asarray(records, np.float64)
         finite = np.isfinite(records).all(axis=1)
-        for self._step, record, is_finite in zip(ends, records, finite, strict=False):
-            if not is_finite:
-                raise self._diverged(math.ceil(self._step / length))
-            if self._step % length == 0:
-                self._end_epoch(self._step // length, record, observe)
+        if not finite.all():
+            raise self._diverged(math.ceil(ends[finite.argmin()] / length))
+        self._step = ends[-1]
+        pairs = zip(ends, records, strict=False)
+        return [(step // length, record) for step, record in pairs if step % length == 0]
+
+    def _end_epochs(self, records: list[tuple[int, Array]], observe: Observer | None) -> None:
+        for epoch, record in records:
+            self._end_epoch(epoch, record, observe)
             if self._stopped:
-                break
+                self._step = epoch * self._order.steps_an_epoch
+                return
 
     def _end_epoch(self, epoch: int, record: Array, observe: Observer | None) -> None:
         recipe, training = self._recipe, self._recipe.training

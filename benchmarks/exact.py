@@ -1,0 +1,199 @@
+"""The exact solver, run to its proof, against the time that peers take to come within 1e-5."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+from scipy import sparse, special
+from sklearn import linear_model
+from sklearn.metrics import log_loss
+
+from benchmarks import datasets
+from benchmarks.harness import Row, isolated, peak_gigabytes, streamed, timed
+from logreg import LogisticRegression
+
+GAP = 1e-5
+TOLERANCES = [10 ** (-half / 2) for half in range(2, 21)]
+WARM_UP_SECONDS = 120
+"""Peers compile on a few rows first, and that time is not counted."""
+
+
+def objective(model, X, y, l2, l1):
+    kernel = np.atleast_2d(model.coef_).astype(np.float64)
+    logits = X @ kernel.T + np.asarray(model.intercept_, np.float64)
+    logits = np.column_stack([0 * logits, logits]) if len(kernel) == 1 else logits
+    loss = -special.log_softmax(logits, axis=1)[np.arange(len(y)), y].mean()
+    return loss + l2 / 2 * np.square(kernel).sum() + l1 * np.abs(kernel).sum()
+
+
+def scikit_learn(solver, rows, l2, l1, tol):
+    # liblinear penalises the intercept, unless its column is made large.
+    return linear_model.LogisticRegression(
+        C=1 / (rows * (l2 + l1)),
+        l1_ratio=l1 / (l2 + l1),
+        solver=solver,
+        tol=tol,
+        max_iter=10_000,
+        intercept_scaling=100 if solver == "liblinear" else 1,
+    )
+
+
+def glum(rows, l2, l1, tol):
+    from glum import GeneralizedLinearRegressor
+
+    return GeneralizedLinearRegressor(
+        family="binomial", alpha=l2 + l1, l1_ratio=l1 / (l2 + l1), gradient_tol=tol
+    )
+
+
+def skglm(rows, l2, l1, tol):
+    from skglm import SparseLogisticRegression
+
+    return SparseLogisticRegression(alpha=l2 + l1, l1_ratio=l1 / (l2 + l1), tol=tol, max_iter=200)
+
+
+def peers(X, y, l2, l1):
+    """Each with the layouts and types that may suit it, the likely winners first."""
+    binary, wide = y.max() == 1, X.shape[1] * y.max() > 2000
+    solvers = ["newton-cholesky"] * (not wide) + ["newton-cg", "lbfgs", "sag"] if not l1 else []
+    solvers += ["liblinear"] * int(binary and not (l1 and l2)) + ["saga"]
+    makers = {f"scikit-learn {solver}": partial(scikit_learn, solver) for solver in solvers}
+    if binary:
+        others = {"skglm": skglm} | ({} if wide else {"glum": glum})
+        makers = others | makers if l1 else makers | others
+    for (name, make), dtype in itertools.product(makers.items(), (np.float32, np.float64)):
+        if dtype == np.float64 or name not in ("skglm", "scikit-learn liblinear"):
+            yield name, make, dtype
+
+
+def quickest(function, seconds=1.0):
+    """The best of as many runs as fit in the time, at least one."""
+    runs = [timed(function)]
+    while sum(taken for taken, _ in runs) < seconds and len(runs) < 50:
+        runs.append(timed(function))
+    return min(runs, key=lambda run: run[0])
+
+
+def attempts(name, make, dtype, X, y, l2, l1):
+    """Seconds and objective at ever tighter tolerances."""
+    data = X.astype(dtype, copy=False)
+    if name in ("glum", "skglm"):
+        data = data.tocsc() if sparse.issparse(data) else np.asfortranarray(data)
+        few = data[:300] if sparse.issparse(data) else np.asfortranarray(data[:300])
+        make(300, l2, l1, 0.1).fit(few, y[:300])
+    yield None
+    for tol in TOLERANCES:
+        seconds, model = quickest(lambda tol=tol: make(len(y), l2, l1, tol).fit(data, y), 0.1)
+        yield seconds, objective(model, X, y, l2, l1)
+
+
+def race(job, X, y, l2=0.0, l1=0.0):
+    def solve():
+        seconds, model = quickest(lambda: LogisticRegression(l2=l2, l1=l1).fit(X, y), 2.0)
+        assert model.converged_
+        return seconds, objective(model, X, y, l2, l1)
+
+    ours, optimum = isolated(solve)
+    best = limit = max(60 * ours, 1.0)
+    winner = "none finished in this time"
+    for name, make, dtype in peers(X, y, l2, l1):
+        patience = itertools.chain([WARM_UP_SECONDS], itertools.repeat(min(best, limit) + 1))
+        results = streamed(partial(attempts, name, make, dtype, X, y, l2, l1), patience.__next__)
+        for seconds, value in filter(None, results):
+            assert value > optimum * (1 - 1e-6), f"{name} found a lower objective"
+            if value <= optimum * (1 + GAP) and seconds < best:
+                best, winner = seconds, f"{name}, {dtype.__name__}"
+            if seconds >= best:
+                break
+        results.close()
+    return Row(job, ours, best, winner)
+
+
+def mnist():
+    yield race("MNIST softmax, L2", *datasets.mnist(), l2=1 / 60000)
+
+
+def fashion():
+    if datasets.FASHION.exists():
+        yield race("Fashion-MNIST softmax, L2", *datasets.fashion_mnist(), l2=1 / 60000)
+
+
+def tall():
+    yield race("Binary, 1,000,000 × 100, correlated", *datasets.correlated(1_000_000, 100), l2=1e-6)
+
+
+def lasso():
+    yield race("Binary lasso, 300,000 × 200", *datasets.correlated(300_000, 200, 0.2), l1=1e-3)
+
+
+def elastic_net():
+    X, y = datasets.mnist()
+    yield race("Softmax elastic net, 10,000 MNIST rows", X[:10000], y[:10000], l2=1e-4, l1=1e-4)
+
+
+def sparse_ridge():
+    yield race("Sparse L2, 200,000 × 100,000", *datasets.documents(200_000, 100_000), l2=5e-6)
+
+
+def sparse_lasso():
+    yield race("Sparse L1, 200,000 × 100,000", *datasets.documents(200_000, 100_000), l1=5e-6)
+
+
+def small():
+    for rows, width in ((100, 2), (1000, 20), (5000, 50)):
+        yield race(f"Small, {rows:,} × {width}", *datasets.correlated(rows, width), l2=1 / rows)
+
+
+def auto():
+    """The fastest of the peer's solvers whose test loss is within 0.5% of ours, or else its best."""
+    problems = {
+        "2,000 × 50": datasets.correlated(4000, 50),
+        "100,000 × 100": datasets.correlated(200_000, 100),
+        "sparse 20,000 × 20,000": datasets.documents(40_000, 20_000),
+    }
+    for size, (X, y) in problems.items():
+
+        def attempt(model, X=X, y=y):
+            half = len(y) // 2
+            seconds, _ = quickest(lambda: model.fit(X[:half], y[:half]))
+            return seconds, log_loss(y[half:], model.predict_proba(X[half:]))
+
+        ours, loss = isolated(partial(attempt, LogisticRegression()))
+        results = []
+        for solver in ("lbfgs", "newton-cg") + ("newton-cholesky",) * (not sparse.issparse(X)):
+            peer = linear_model.LogisticRegressionCV(
+                solver=solver, scoring="neg_log_loss", max_iter=1000
+            )
+            seconds, its_loss = isolated(partial(attempt, peer))
+            results.append((max(its_loss, 1.005 * loss), seconds, its_loss, solver))
+        _, seconds, its_loss, solver = min(results)
+        job = f"`l2: auto`, {size} (test loss {loss:.4f})"
+        yield Row(job, ours, seconds, f"`LogisticRegressionCV` {solver} ({its_loss:.4f})")
+
+
+def memory():
+    """The whole process's peak, against a budget. For dense data, the growth during the fit."""
+
+    def peak(make, **penalty):
+        X, y = make()
+        before = peak_gigabytes()
+        assert LogisticRegression(**penalty).fit(X, y).converged_
+        return peak_gigabytes(), peak_gigabytes() - before
+
+    def noise(rows, width, classes=2):
+        rng = np.random.default_rng(0)
+        X = rng.standard_normal((rows, width), np.float32)
+        return X, (X[:, :classes] + rng.gumbel(size=(rows, classes))).argmax(axis=1)
+
+    for job, make in (
+        ("sparse 50,000 × 1,000,000", partial(datasets.documents, 50_000, 1_000_000)),
+        ("dense 100 × 20,000", partial(noise, 100, 20_000)),
+    ):
+        yield Row(f"Peak memory, {job}", isolated(partial(peak, make))[0], 2, "the budget", "GB")
+    for shape in ((1_000_000, 100, 2), (60_000, 784, 10)):
+        growth = isolated(partial(peak, partial(noise, *shape)))[1]
+        job = "Memory beyond the input, {:,} × {}, {} classes".format(*shape)
+        yield Row(job, growth, 4e-9 * shape[0] * shape[1], "one float32 copy", "GB")
+
+
+JOBS = (mnist, fashion, tall, lasso, elastic_net, sparse_ridge, sparse_lasso, small, auto, memory)

@@ -1,0 +1,90 @@
+"""The timing harness. Every contender runs alone, in a new process that inherits the data."""
+
+import multiprocessing
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
+@dataclass(frozen=True)
+class Row:
+    job: str
+    ours: float
+    peer: float
+    peer_name: str
+    unit: str = "s"
+
+    def __str__(self) -> str:
+        ours, peer = (f"{value:.3g} {self.unit}" for value in (self.ours, self.peer))
+        return f"| {self.job} | {ours} | {peer} | {self.peer_name} | {self.peer / self.ours:.1f}x |"
+
+
+def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = function()
+    return time.perf_counter() - started, result
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def streamed(generate: Callable[[], Iterator[Any]], patience: Callable[[], float]) -> Iterator[Any]:
+    """What the generator yields in a child process, until a value takes longer than `patience`."""
+    reader, writer = multiprocessing.Pipe(duplex=False)
+
+    def work() -> None:
+        warnings.simplefilter("ignore")
+        os.environ.update(QUIET)
+        for value in generate():
+            writer.send(value)
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    writer.close()
+    try:
+        while reader.poll(patience()):
+            yield reader.recv()
+    except EOFError:
+        pass
+    finally:
+        child.kill()
+        child.join()
+
+
+def isolated(function: Callable[[], Any]) -> Any:
+    return next(streamed(lambda: iter([function()]), lambda: 3600))
+
+
+def median_of(count: int, seconds: Callable[[], float]) -> float:
+    """Each measurement has its own process, so none finds anything compiled."""
+    return statistics.median(isolated(seconds) for _ in range(count))
+
+
+def trained(config: Any, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
+    import logreg
+
+    with tempfile.TemporaryDirectory() as folder:
+        return logreg.train(config, overrides, out=folder).metrics
+
+
+def command(*arguments: Any) -> tuple[float, float]:
+    """Seconds and peak gigabytes of `python ARGUMENTS`."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | QUIET
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9

@@ -1,0 +1,110 @@
+"""`logreg sweep`: a grid of settings, trained in one process on data that is loaded once."""
+
+import hashlib
+import itertools
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from logreg import runner
+from logreg.config import Config, load_config, to_yaml
+from logreg.config.schema import Data, Features
+from logreg.data.dataset import Dataset
+from logreg.data.labels import Classes
+from logreg.data.loading import load_splits
+from logreg.errors import ConfigError, DataError, TrainingError
+from logreg.fitting import prepare
+from logreg.reporting.terminal import Terminal
+from logreg.reporting.wording import fixed
+from logreg.run import Run, load
+from logreg.store.folder import STARTED, RunFolder
+
+MAX_TRIALS = 10_000
+CHOICE = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|"[^"]*"|'[^']*'|[^,])+""")
+"""Commas separate choices, except inside brackets and quotes."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    config: Config
+
+
+def sweep(source: Path, assignments: list[str], out: Path | None, terminal: Terminal) -> None:
+    trials = _trials(source, assignments)
+    parent = out or Path("runs", trials[0].config.name, "sweep")
+    finished: list[tuple[Trial, Run]] = []
+    failures: list[Exception] = []
+    for number, trial in enumerate(trials, 1):
+        try:
+            run, is_new = _run(trial, parent)
+            finished.append((trial, run))
+            outcome = "done" if is_new else "skipped, as it is already finished"
+        except (ConfigError, DataError, TrainingError) as error:
+            failures.append(error)
+            outcome = f"failed. {error}"
+        terminal.line(f"Trial {number} of {len(trials)}, {trial.label}: {outcome}")
+    if not finished:
+        raise failures[0]
+    _show_ranking(finished, terminal)
+    terminal.line(f"TensorBoard: tensorboard --logdir {parent}")
+
+
+def _trials(source: Path, assignments: list[str]) -> list[Trial]:
+    axes = [
+        [f"{key}{equals}{choice.strip()}" for choice in CHOICE.findall(choices) or [""]]
+        for key, equals, choices in (assignment.partition("=") for assignment in assignments)
+    ]
+    grid = list(itertools.islice(itertools.product(*axes), MAX_TRIALS + 1))
+    if len(grid) > MAX_TRIALS:
+        raise ConfigError(f"command line: a sweep has at most {MAX_TRIALS:,} trials. Narrow it.")
+    configs = [load_config(source, list(point)) for point in grid]
+    ranked_by_folds = all(config.evaluation.folds for config in configs)
+    if not ranked_by_folds and not all(
+        c.data.validation or c.data.validation_path for c in configs
+    ):
+        # Test rows never rank trials, so every trial needs other held-out rows.
+        held_out = "evaluation.folds=5" if all(c.exact for c in configs) else "data.validation=0.1"
+        configs = [load_config(source, [*point, held_out]) for point in grid]
+    labels = [" ".join(a for a, axis in zip(p, axes, strict=True) if len(axis) > 1) for p in grid]
+    return [Trial(label or c.name, c) for label, c in zip(labels, configs, strict=True)]
+
+
+@lru_cache(maxsize=1)
+def _loaded(data: str, features: str) -> tuple[Dataset, Classes]:
+    return load_splits(Data.model_validate_json(data), Features.model_validate_json(features))
+
+
+def _run(trial: Trial, parent: Path) -> tuple[Run, bool]:
+    """A trial's folder is named for its settings and data, so a repeated sweep finds it again."""
+    config, quiet = trial.config, Terminal(quiet=True)
+    task = prepare(
+        *_loaded(config.data.model_dump_json(), config.features.model_dump_json()), config
+    )
+    fingerprint = runner.fingerprint_of(task)
+    digest = hashlib.sha256((to_yaml(config) + fingerprint).encode()).hexdigest()[:8]
+    readable = re.sub(r"[^\w.=+-]+", "_", re.sub(r"(^| )\w+\.(?=[\w.]+=)", r"\1", trial.label))
+    folder = RunFolder(parent / f"{readable[:80].lstrip('.')}_{digest}")
+    if folder.is_finished:
+        return load(folder.path), False
+    if (folder.path / STARTED).exists():
+        return runner.proceed(task, folder, folder.started_with(), quiet), True
+    return runner.start(task, RunFolder.claim(folder.path, config.name), quiet), True
+
+
+def _show_ranking(finished: list[tuple[Trial, Run]], terminal: Terminal) -> None:
+    by_folds = all("cross_validation" in run.metrics for _, run in finished)
+    split = "cross_validation" if by_folds else "validation"
+
+    def loss(entry: tuple[Trial, Run]) -> Any:
+        value = entry[1].metrics[split]["log_loss"]
+        return float("inf") if value is None else value
+
+    names = ("log_loss", "accuracy")
+    rows = [
+        (str(rank), trial.label, *(fixed(run.metrics[split][n]) for n in names), str(run.folder))
+        for rank, (trial, run) in enumerate(sorted(finished, key=loss), 1)
+    ]
+    terminal.table(("Rank", "Settings", *(f"{split} {name}" for name in names), "Folder"), rows)

@@ -1,0 +1,121 @@
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import logreg
+from logreg import exporting
+from logreg.comparing import compare
+from logreg.reporting.terminal import Terminal
+from logreg.sweeping import sweep
+from logreg.training.minibatch.loop import Loop
+from tests.samples import blobs
+
+
+def test_from_a_spreadsheet_to_predictions(cli, customers, tmp_path):
+    customers.to_csv(tmp_path / "churn.csv", index=False)
+    (tmp_path / "c.yaml").write_text(cli("init", "churn.csv", "--target", "churn").stdout)
+    assert re.search(r"id +identifier", cli("check", "c.yaml").stdout)
+    trained = cli("train", "c.yaml", "--out", "run")
+    assert "positive class: Yes" in trained.stdout and "(auto)" in trained.stdout
+
+    customers.drop(columns="churn").assign(city="Rome").to_csv(
+        tmp_path / "new.csv", index=False, sep=";", decimal=","
+    )
+    predicted = cli("predict", "run", "new.csv")
+    scores = pd.read_csv(io.StringIO(predicted.stdout))
+    assert (
+        list(scores) == ["id", "prediction", "p_No", "p_Yes"] and "city (300)" in predicted.stderr
+    )
+    run = logreg.load(tmp_path / "run")
+    np.testing.assert_allclose(scores.p_Yes, run.predict_proba(customers.assign(city="Rome"))[:, 1])
+    metrics = json.loads(cli("evaluate", "run", "churn.csv", "--json").stdout)
+    assert metrics["accuracy"] == np.mean(run.predict(customers) == customers.churn)
+    assert cli("predict", "run", "new.csv", "--out", "new.csv").returncode == 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("train", "absent.yaml"), ("predict", ".", "a.csv"), ("init", "absent.csv"), ("resume", ".")],
+)
+def test_bad_input_gets_one_line_and_status_2(cli, arguments):
+    done = cli(*arguments)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+def test_a_sweep_compiles_once_survives_a_failure_and_skips_what_is_done(
+    arrays, tmp_path, capsys, monkeypatch
+):
+    path, traces, step = arrays(*blobs(width=7))["data"]["path"], [], Loop._run
+    (tmp_path / "c.yaml").write_text(f"data: {{path: {path}}}\noptimizer: sgd\nloss: {{l2: 0.01}}")
+    monkeypatch.setattr(
+        Loop, "_run", lambda self, *arguments: traces.append(1) or step(self, *arguments)
+    )
+    grid = ["optimizer.learning_rate=1e-5,1e30,0.3"]
+    sweep(tmp_path / "c.yaml", grid, tmp_path / "sweep", Terminal())
+    printed = capsys.readouterr().out
+    assert len(traces) == 1 and "1e30: failed" in printed
+    assert "validation log_loss" in printed and re.search(
+        r"\n1 +optimizer.learning_rate=0.3", printed
+    )
+    sweep(tmp_path / "c.yaml", grid, tmp_path / "sweep", Terminal())
+    assert capsys.readouterr().out.count("skipped") == 2
+
+    compare([path.parent for path in tmp_path.glob("sweep/*/metrics.json")], Terminal())
+    printed = capsys.readouterr().out
+    assert (
+        "optimizer.learning_rate" in printed
+        and "test.accuracy" in printed
+        and "loss.l2" not in printed
+    )
+
+
+@pytest.mark.parametrize("kind", exporting.FORMATS)
+def test_an_export_scores_as_the_run_does(kind, arrays, train, tmp_path, monkeypatch):
+    X, y = blobs()
+    run = train(arrays(X := 10 * X + 50, y), {"features.scale": "standard"})
+    features = exporting.export(run, kind, out := tmp_path / "export/model")
+    assert json.loads(features.read_text())["classes"] == ["0", "1", "2"]
+    rows = run.encode(X).astype(np.float32)
+    if kind == "onnx":
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(out)
+        scores = session.run(None, {session.get_inputs()[0].name: rows})[0]
+    else:
+        import tensorflow as tf
+
+        loaded = tf.saved_model.load(str(out))
+        scores = loaded.serve(rows)
+    np.testing.assert_allclose(scores, run.predict_proba(X), atol=1e-5)
+
+    monkeypatch.setitem(exporting.FORMATS, kind, lambda model, path, rows: path.touch() or 1 / 3)
+    with pytest.raises(logreg.TrainingError, match="other probabilities"):
+        exporting.export(run, kind, tmp_path / "broken/model")
+    assert not list((tmp_path / "broken").iterdir())
+
+
+def test_the_examples_in_the_guide_to_extending_work(
+    configs, customers, tmp_path, train, fitted, capsys
+):
+    guide = (configs.parent / "docs/extending.md").read_text()
+    (tmp_path / "mine.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", guide, re.S)))
+    (tmp_path / "c.yaml").write_text("\n".join(re.findall(r"```yaml\n(.*?)```", guide, re.S)))
+    customers.to_json(tmp_path / "customers.jsonl", orient="records", lines=True, date_format="iso")
+    run = train(tmp_path / "c.yaml")
+    assert run.metrics["train"]["roc_auc"] > 0.75 and "largest weight" in capsys.readouterr().out
+
+
+def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import keras\ndef loss(y, z): return keras.losses.categorical_crossentropy(y, z, from_logits=True)"
+    )
+    config = arrays(*blobs()) | {"optimizer": "adam"}
+    own, built_in = fitted(config | {"loss": f"{tmp_path}/mine.py:loss"}), fitted(config)
+    np.testing.assert_allclose(
+        own.predictor.coefficients, built_in.predictor.coefficients, atol=1e-6
+    )
+    assert own.objective == pytest.approx(built_in.objective, rel=1e-6)

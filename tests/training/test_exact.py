@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.metrics import log_loss
+
+from logreg import LogisticRegression
+from logreg.matrices import Matrix
+from logreg.training.exact import hessians, solver
+from logreg.training.exact.on_device import DeviceSummer
+from logreg.training.exact.optimum import find_optimum
+from logreg.training.examples import Examples
+from tests.hard_problems import HAZARDS, Problem, hard_problem, objective, reference_optimum
+from tests.samples import blobs
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+# Lower limits send small problems down the paths that large ones take.
+PATHS = {
+    "newton": {},
+    "sampled": {},
+    "blocks": {"ALWAYS_WHOLE_UP_TO": 0},
+    "diagonal": {"ALWAYS_WHOLE_UP_TO": 0, "FACTORING_PER_ENTRY": 0},
+    "matrix_free": {"ALWAYS_WHOLE_UP_TO": 0, "FACTORING_PER_ENTRY": 0, "MOST_FACTORED": 0},
+}
+
+
+@pytest.mark.parametrize("path", PATHS)
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 10**6),
+    hazards=st.sets(st.sampled_from(HAZARDS), min_size=1, max_size=3),
+    as_sparse=st.booleans(),
+)
+def test_converged_means_within_a_millionth_of_the_optimum(path, seed, hazards, as_sparse):
+    problem = hard_problem(seed, hazards, tall=path == "sampled" and "many_classes" not in hazards)
+    X = sparse.csr_array(problem.X) if as_sparse else problem.X
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(solver, "NEWTON_THROUGHOUT_UP_TO", np.inf if path == "newton" else 0)
+        for name, value in PATHS[path].items():
+            patch.setattr(hessians, name, value)
+        model = LogisticRegression(l2=problem.l2, l1=problem.l1).fit(X, problem.y, problem.weights)
+    # Without a penalty there may be no optimum, and without a factor no way to prove one.
+    assert model.converged_ or not (problem.l2 or problem.l1) or path == "matrix_free"
+    if model.converged_:
+        reached = objective(problem, model.coef_, model.intercept_)
+        assert reached <= reference_optimum(problem, model.coef_, model.intercept_) * (1 + 1e-6)
+        assert model.objective_ == pytest.approx(reached, rel=1e-5)
+
+
+@pytest.mark.parametrize("hazard", HAZARDS)
+def test_the_optimum_is_that_of_an_independent_solver_started_from_zero(hazard):
+    problem = hard_problem(1, [hazard])
+    problem.l2, problem.l1 = 1e-4, 0
+    model = LogisticRegression(l2=problem.l2).fit(problem.X, problem.y, problem.weights)
+    assert model.converged_
+    assert objective(problem, model.coef_, model.intercept_) == pytest.approx(
+        reference_optimum(problem), rel=1e-6
+    )
+
+
+@pytest.mark.parametrize(("classes", "width"), [(2, 30), (3, 10), (2, 3000)])
+def test_l1_gives_exact_zeros_that_meet_the_optimality_conditions(classes, width):
+    X, y = blobs(200, width, classes)
+    model = LogisticRegression(l2=0, l1=0.04).fit(X, y)
+    slopes = ((model.predict_proba(X) - np.eye(classes)[y]).T @ X / len(y))[-len(model.coef_) :]
+    used = model.coef_ != 0
+    assert model.converged_ and 0 < used.sum() < used.size
+    assert np.abs(slopes[~used]).max() <= 0.04 * (1 + 1e-4)
+    np.testing.assert_allclose(slopes[used], -0.04 * np.sign(model.coef_[used]), rtol=2e-3)
+
+
+def test_float32_data_is_judged_in_float64():
+    X, y = blobs(30_000, 40, 3)
+    X = (X + 3).astype(np.float32)
+    model = LogisticRegression(l2=1e-6).fit(X, y)
+    problem = Problem(X.astype(float), y, np.ones(len(y)), 1e-6, 0)
+    assert model.converged_
+    assert model.objective_ == pytest.approx(
+        reference_optimum(problem, model.coef_, model.intercept_), rel=1e-6
+    )
+
+
+def test_an_optimum_that_float64_cannot_write_down_is_not_claimed():
+    problem = hard_problem(100, ["offsets", "duplicates", "weights"])
+    assert not LogisticRegression(l2=0).fit(problem.X, problem.y, problem.weights).converged_
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_auto_is_as_good_as_cross_validation_at_any_scale(scale):
+    X, y = blobs(4300, 60, 2)
+    ours = LogisticRegression().fit(scale * X[:300], y[:300])
+    grid = np.logspace(-3, 3, 13)
+    best = min(
+        log_loss(
+            y[300:],
+            linear_model.LogisticRegression(C=C).fit(X[:300], y[:300]).predict_proba(X[300:]),
+        )
+        for C in grid
+    )
+    assert log_loss(y[300:], ours.predict_proba(scale * X[300:])) < 1.1 * best
+
+
+def test_l1_auto_finds_the_few_columns_that_matter():
+    X, y = blobs(600, 3, 2)
+    X = np.column_stack([X, np.random.default_rng(1).standard_normal((600, 200))])
+    model = LogisticRegression(l1="auto").fit(X, y)
+    assert model.l2_ == 0 < model.l1_
+    assert np.abs(model.coef_).argmax() < 3 and np.count_nonzero(model.coef_) < 40
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_passes_on_the_keras_backend_reach_the_same_optimum(classes):
+    X, y = blobs(3001, 30, classes)
+    X[:, 0] += 1e9
+    examples = Examples(Matrix(X), y, np.ones(len(y)), 1 if classes == 2 else classes)
+    cramped = DeviceSummer(examples.matrix, memory=8e6)
+    host, device = (
+        find_optimum(examples, 1e-4, 0, list, summer=summer) for summer in (None, cramped)
+    )
+    assert device.converged
+    assert device.objective == pytest.approx(host.objective, rel=1e-9)
+
+
+def test_a_fit_that_cannot_converge_says_so_and_fails(arrays, train, monkeypatch):
+    from logreg import TrainingError, cli
+
+    monkeypatch.setattr(solver, "MOST_NEWTON_STEPS", 1)
+    run = train(arrays(*blobs()) | {"loss": {"l2": 1e-4}})
+    assert run.metrics["fit"]["converged"] is False
+    assert "could not prove" in run.metrics["attention"][0]
+    with pytest.raises(TrainingError):
+        cli._exit_unless_converged(run)

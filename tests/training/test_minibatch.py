@@ -1,0 +1,170 @@
+"""The contract of the gradient trainer. CI runs it on both Keras backends."""
+
+import keras
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+
+from logreg import ConfigError, TrainingError
+from logreg.config.keras_arguments import OPTIMIZERS
+from logreg.training.minibatch import calls, feeds
+from tests.samples import blobs
+
+IN_ORDER = {"epochs": 3, "batch_size": 50, "shuffle": False}
+SGD = {"optimizer": {"name": "sgd", "learning_rate": 0.1}, "training": IN_ORDER}
+
+
+def keras_coefficients(X, y, optimizer, loss=None, regularizer=None, **fit):
+    outputs = 1 if y.max() == 1 else y.max() + 1
+    dense = keras.layers.Dense(
+        int(outputs), kernel_initializer="zeros", kernel_regularizer=regularizer
+    )
+    model = keras.Sequential([keras.Input(X.shape[1:]), dense])
+    default = (
+        keras.losses.BinaryCrossentropy if outputs == 1 else keras.losses.CategoricalCrossentropy
+    )
+    model.compile(optimizer, loss or default(from_logits=True))
+    targets = y[:, None] if outputs == 1 else np.eye(outputs)[y]
+    history = model.fit(X, targets.astype("float32"), verbose=0, **IN_ORDER, **fit).history
+    kernel, bias = model.get_weights()
+    return np.column_stack([kernel.T, bias]), history["loss"]
+
+
+def assert_same(fit, expected):
+    np.testing.assert_allclose(fit.predictor.coefficients, expected, rtol=1e-4, atol=3e-6)
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_weights_equal_model_fit_with_a_short_last_batch(name, arrays, fitted):
+    X, y = blobs(width=2 if name == "muon" else 5, classes=2 if name == "muon" else 3)
+    fit = fitted(arrays(X, y) | SGD, {"optimizer": {"name": name, "learning_rate": 0.02}})
+    optimizer = getattr(keras.optimizers, OPTIMIZERS[name].class_name)(0.02)
+    assert_same(fit, keras_coefficients(X, y, optimizer)[0])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"momentum": 0.9, "nesterov": True, "clipnorm": 0.1, "weight_decay": 0.1},
+        {"use_ema": True, "ema_momentum": 0.8, "gradient_accumulation_steps": 2},
+    ],
+)
+def test_schedules_clipping_and_averaging_equal_model_fit(settings, arrays, fitted):
+    X, y = blobs()
+    rate = {"name": "cosine_decay", "initial_learning_rate": 0.3, "decay_steps": 12}
+    fit = fitted(arrays(X, y) | SGD, {"optimizer": settings | {"learning_rate": rate}})
+    optimizer = keras.optimizers.SGD(keras.optimizers.schedules.CosineDecay(0.3, 12), **settings)
+    assert_same(fit, keras_coefficients(X, y, optimizer)[0])
+
+
+@pytest.mark.parametrize(
+    ("classes", "settings", "name", "arguments"),
+    [
+        (2, {"label_smoothing": 0.2}, "BinaryCrossentropy", {"label_smoothing": 0.2}),
+        (3, {"reduction": "sum"}, "CategoricalCrossentropy", {"reduction": "sum"}),
+        (2, {"name": "focal", "gamma": 1.5}, "BinaryFocalCrossentropy", {"gamma": 1.5}),
+        (
+            3,
+            {"name": "focal", "label_smoothing": 0.1},
+            "CategoricalFocalCrossentropy",
+            {"alpha": 1.0, "label_smoothing": 0.1},
+        ),
+    ],
+)
+def test_losses_equal_those_of_keras(classes, settings, name, arguments, arrays, fitted):
+    X, y = blobs(classes=classes)
+    fit = fitted(arrays(X, y) | SGD | {"loss": settings}, {"optimizer.learning_rate": 0.02})
+    loss = getattr(keras.losses, name)(from_logits=True, **arguments)
+    assert_same(fit, keras_coefficients(X, y, keras.optimizers.SGD(0.02), loss)[0])
+
+
+def test_penalty_and_class_weights_equal_model_fit_and_so_does_the_log(arrays, fitted):
+    (X, y), log = blobs(), []
+    loss = {"l2": 0.1, "class_weight": {0: 3}}
+    fit = fitted(arrays(X, y) | SGD | {"loss": loss}, observe=log.append)
+    weights = np.where(y == 0, 3.0, 1.0)
+    expected, losses = keras_coefficients(
+        X,
+        y,
+        keras.optimizers.SGD(0.1),
+        None,
+        keras.regularizers.L2(0.05),
+        sample_weight=weights / weights.mean(),
+    )
+    assert_same(fit, expected)
+    np.testing.assert_allclose([entry.metrics["loss"] for entry in log], losses, rtol=1e-5)
+
+
+def test_full_batch_descent_reaches_the_exact_elastic_net_objective(arrays, fitted):
+    config = arrays(*blobs()) | {"loss": {"l2": 0.05, "l1": 0.01}}
+    descent = {
+        "optimizer": {"name": "sgd", "learning_rate": 0.02},
+        "training": {"epochs": 8000, "batch_size": "full", "log_every": 8000},
+    }
+    assert fitted(config | descent).objective == pytest.approx(fitted(config).objective, rel=1e-4)
+
+
+def test_sparse_streamed_and_chopped_runs_give_the_same_weights(
+    arrays, fitted, new_path, monkeypatch
+):
+    X, y = blobs()
+    X[np.abs(X) < 0.8] = 0
+    shuffled = {"training.shuffle": True}
+    expected = fitted(arrays(X, y) | SGD, shuffled).predictor.coefficients
+    dump_svmlight_file(sparse.csr_matrix(X), y, str(path := new_path(".svm")))
+    assert_same(fitted({"data": {"path": path, "test": 0}} | SGD, shuffled), expected)
+    monkeypatch.setattr(calls, "WORK_A_CALL", 8000)
+    monkeypatch.setattr(feeds, "RESIDENT_SHARE", -1)
+    assert_same(fitted(arrays(X, y) | SGD, shuffled), expected)
+
+
+def test_the_seed_alone_decides_the_weights(arrays, fitted):
+    config = arrays(*blobs()) | SGD
+    first, other, again = (
+        fitted(config, {"training.shuffle": True, "seed": s}).predictor.coefficients
+        for s in (1, 2, 1)
+    )
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("patience", [2, 100])
+def test_early_stopping_keeps_the_best_epoch(patience, arrays, fitted):
+    log, stopping = [], {"epochs": 40, "early_stopping": {"patience": patience}}
+    config = arrays(*blobs(80, 40), validation=30) | SGD
+    fit = fitted(config, {"training": stopping, "optimizer.learning_rate": 1}, log.append)
+    best = min(log, key=lambda entry: entry.metrics["val_loss"])
+    assert fit.steps == min(best.step + patience, 40) > best.step == fit.best_epoch
+    assert np.array_equal(fit.predictor.coefficients, best.coefficients)
+
+
+def test_callbacks_change_the_rate_and_stop_the_run(arrays, fitted, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import keras\n"
+        "class Stop(keras.callbacks.Callback):\n"
+        "    def __init__(self, at): self.at = at\n"
+        "    def on_epoch_end(self, epoch, logs): self.model.stop_training = epoch + 1 == self.at\n"
+        "class Batchwise(keras.callbacks.Callback):\n"
+        "    def on_train_batch_end(self, batch, logs): pass\n"
+    )
+    plateau = {"name": "reduce_lr_on_plateau", "patience": 1, "min_delta": 9, "factor": 0.5}
+    callbacks, log = [plateau, {"name": f"{tmp_path}/mine.py:Stop", "at": 4}], []
+    config = arrays(*blobs()) | SGD
+    fitted(config, {"training": {"epochs": 9, "callbacks": callbacks}}, log.append)
+    assert [entry.metrics["learning_rate"] for entry in log] == pytest.approx(
+        [0.1, 0.1, 0.05, 0.025]
+    )
+    with pytest.raises(ConfigError, match="on_train_batch_end"):
+        fitted(config, {"training.callbacks": [f"{tmp_path}/mine.py:Batchwise"]})
+
+
+def test_divergence_names_the_rate_and_saves_no_model(arrays, train, tmp_path):
+    with pytest.raises(TrainingError, match="learning rate of 1e\\+09"):
+        train(arrays(*blobs()) | SGD | {"loss": {"l2": 1}}, {"optimizer.learning_rate": 1e9})
+    assert not [*tmp_path.rglob("model.keras"), *tmp_path.rglob("metrics.json")]
+
+
+def test_huge_logits_give_a_finite_loss(arrays, fitted):
+    X, y = blobs(classes=2)
+    fit = fitted(arrays(X, y) | SGD | {"model": {"initial_bias": 1000}})
+    assert fit.objective == pytest.approx(1000 * np.mean(y == 0), rel=0.01)
