@@ -1,4 +1,4 @@
-"""The data of the benchmarks: MNIST, Fashion-MNIST where it is installed, and generated problems."""
+"""The data of the benchmarks: MNIST, Fashion-MNIST if installed, and generated problems."""
 
 import os
 from pathlib import Path

@@ -145,7 +145,7 @@ def small():
 
 
 def auto():
-    """The fastest of the peer's solvers whose test loss is within 0.5% of ours, or else its best."""
+    """The peer's fastest solver whose test loss is within 0.5% of ours, or else its best."""
     problems = {
         "2,000 × 50": datasets.correlated(4000, 50),
         "100,000 × 100": datasets.correlated(200_000, 100),

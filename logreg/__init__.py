@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from logreg.run import Run, load
     from logreg.runner import resume, train
 
-__version__ = "0.1.0"
 __all__ = [
     "ConfigError",
     "DataError",

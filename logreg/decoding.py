@@ -1,14 +1,19 @@
 """Which encoding a user's text file is in."""
 
+import math
+
 import charset_normalizer
 
 from logreg.errors import DataError
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference: almost any bytes are valid cp1252, so it can only come last."""
+
 
 def encoding_of(data: bytes, place: str) -> str:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
         raise DataError(f"{place}: this is not UTF-8, UTF-16 or cp1252 text. Save it as UTF-8.")
-    return match.encoding
+    return min((match.encoding for match in matches), key=ENCODINGS.index)

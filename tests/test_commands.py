@@ -111,7 +111,8 @@ def test_the_examples_in_the_guide_to_extending_work(
 
 def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
     (tmp_path / "mine.py").write_text(
-        "import keras\ndef loss(y, z): return keras.losses.categorical_crossentropy(y, z, from_logits=True)"
+        "from keras import losses\n"
+        "def loss(y, z): return losses.categorical_crossentropy(y, z, from_logits=True)"
     )
     config = arrays(*blobs()) | {"optimizer": "adam"}
     own, built_in = fitted(config | {"loss": f"{tmp_path}/mine.py:loss"}), fitted(config)

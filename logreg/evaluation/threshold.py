@@ -4,12 +4,14 @@ from typing import Literal
 
 import numpy as np
 
+from logreg.arrays import Floats
 from logreg.config.schema import Costs
 from logreg.evaluation.scores import Ranking
 
 
 def best_threshold(ranking: Ranking, goal: Literal["f1", "youden"] | Costs) -> float:
     """Halfway between the last row that is flagged and the first that is not."""
+    merit: Floats
     if isinstance(goal, Costs):
         merit = goal.false_negative * ranking.true - goal.false_positive * ranking.false
     else:

@@ -1,7 +1,7 @@
 """One categorical column as one-hot features."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class CategoricalTerms(Section):
         counts.index = pd.Index([*values.categories, BLANK], dtype="str")
         counts = counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable")
         exact_case = case_matters(list(counts.index))
-        spellings = counts.reset_index().groupby(level_keys(counts.index, exact_case), sort=False)
+        spellings = counts.reset_index().groupby(_keys(counts.index, exact_case), sort=False)
         merged = pd.Series(spellings[0].sum().to_numpy(), spellings["index"].first())
         kept = merged
         if len(merged) > POOL_FROM_LEVELS:
@@ -68,7 +68,7 @@ class CategoricalTerms(Section):
 
     def positions(self, values: pd.Categorical) -> Integers:
         """Each row's feature among this column's, or `REFERENCE`, or `UNSEEN`."""
-        keys = level_keys([*values.categories, BLANK], self.exact_case)
+        keys = _keys([*values.categories, BLANK], self.exact_case)
         lookup = np.array([self._position_of.get(key, UNSEEN) for key in keys], np.int32)
         return lookup[_codes(values)]
 
@@ -77,8 +77,13 @@ class CategoricalTerms(Section):
         pool = REFERENCE if self.reference == POOLED else len(self.levels) - 1
         positions = dict.fromkeys(self.pooled, pool) | {x: i for i, x in enumerate(self.levels)}
         positions |= {} if self.reference is None else {self.reference: REFERENCE}
-        keys = level_keys(list(positions), self.exact_case)
+        keys = _keys(list(positions), self.exact_case)
         return dict(zip(keys, positions.values(), strict=True))
+
+
+def _keys(levels: Any, exact_case: bool) -> list[str]:
+    """Among features, `Paris.` is `Paris` too. Among labels it is refused."""
+    return [key.removesuffix(".") for key in level_keys(levels, exact_case)]
 
 
 def _codes(values: pd.Categorical) -> Integers:
@@ -89,7 +94,7 @@ def _codes(values: pd.Categorical) -> Integers:
 def _baseline(column: str, levels: list[str], reference: str | None, exact_case: bool) -> str:
     if reference is None:
         return levels[0]
-    *keys, wanted = level_keys([*levels, reference], exact_case)
+    *keys, wanted = _keys([*levels, reference], exact_case)
     if wanted not in keys:
         raise DataError(
             f'features.reference: column "{column}" has no level "{reference}" in the training '

@@ -12,14 +12,13 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from logreg import __version__
 from logreg.evaluation.metrics import per_class
 from logreg.reporting import pictures, wording
 from logreg.reporting.figures import Picture
 from logreg.results import Results
 
 MOST_CLASSES = 20
-MOST_TERMS = 30
+MOST_TERMS = 20
 MOST_MISTAKES = 10
 MOST_COLUMNS = 200
 MOST_CELLS = 6
@@ -63,6 +62,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "figure": wording.figure,
         "fixed": wording.fixed,
+        "ratio": wording.ratio,
         "split_name": wording.split_name,
         "inline": lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}",
     }
@@ -123,7 +123,7 @@ def _mistakes(results: Results) -> Iterator[dict[str, Any]]:
             )
         elif source.table:
             cells = rows.inputs.iloc[index, :MOST_CELLS].dropna()
-            texts = (f"{value:.10g}" if isinstance(value, float) else str(value) for value in cells)
+            texts = (f"{value:.7g}" if isinstance(value, float) else str(value) for value in cells)
             mistake["cells"] = " · ".join(
                 f"{n}: {t:.120}" for n, t in zip(cells.index, texts, strict=True)
             )
@@ -132,8 +132,8 @@ def _mistakes(results: Results) -> Iterator[dict[str, Any]]:
 
 @cache
 def _versions() -> dict[str, str]:
-    versions = {"logreg": __version__, "Python": platform.python_version()}
-    for package in ("keras", "tensorflow", "jax", "numpy", "scipy", "pandas", "pyarrow"):
+    versions = {"Python": platform.python_version()}
+    for package in ("logreg", "keras", "tensorflow", "jax", "numpy", "scipy", "pandas", "pyarrow"):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

@@ -32,6 +32,15 @@ def fixed(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits}f}" if value is not None and abs(value) < 1e4 else figure(value)
 
 
+def ratio(value: float) -> str:
+    """With enough digits to show how far from 1 it is."""
+    return (
+        f"{value:.{2 - int(np.log10(abs(value - 1)))}f}"
+        if 1e-9 < abs(value - 1) < 0.01
+        else figure(value)
+    )
+
+
 def split_name(split: str) -> str:
     return {"train": "training", "cross_validation": "cross-validation"}.get(split, split)
 

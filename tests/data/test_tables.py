@@ -48,6 +48,11 @@ FORMS = {
     "european": lambda f: text(
         with_income(f, lambda v: f"{v:_.2f}".replace(".", ",").replace("_", ".")), sep=";"
     ),
+    "minus sign": lambda f: text(with_income(f, lambda v: str(v).replace("-", "−"))),
+    "full stop": lambda f: text(f).replace("Oslo", "Oslo.", 1),
+    "serial dates": lambda f: text(
+        f.assign(joined=(f.joined - pd.Timestamp("1899-12-30")).dt.days)
+    ),
     "day first": lambda f: text(f, date_format="%d/%m/%Y"),
     "month first": lambda f: text(f, date_format="%m/%d/%y"),
     "month names": lambda f: text(f, date_format="%d %b %Y"),
@@ -88,6 +93,8 @@ def test_a_bad_cell_among_numbers_is_refused_with_its_row(cell, customers, table
     frame.loc[288, "income"] = cell
     with pytest.raises(DataError, match=f'row 290: column "income" holds numbers.*"{cell}"'):
         task_of(table(frame))
+    with pytest.raises(DataError, match="row 290"):
+        task_of(table(FORMS[".xlsx"](frame[2:]), ".xlsx"))
     assert task_of(table(frame, missing=[cell])).encoder.numeric.blanks == {"income": 1}
 
 

@@ -138,7 +138,7 @@ def test_separable_data_is_finite_by_default_and_named_without_a_penalty(table, 
     ],
 )
 def test_published_tables(name, settings, digits, estimates, errors, train, public):
-    """The multinomial table prints 5.2183 from a looser stop. statsmodels gives 5.2182, as we do."""
+    """The published multinomial table has 5.2183, where statsmodels, like us, gives 5.2182."""
     ours = coefficients(train({"data": {"path": public(name), "test": 0}} | UNPENALISED, settings))
     assert ours.estimate.round(digits).tolist() == estimates
     assert errors is None or ours.std_error.round(digits).tolist() == errors

@@ -76,5 +76,5 @@ def test_many_classes_and_terms_leave_the_report_short(arrays, new_path, train, 
     X = sparse.random(300, 100_000, 0.001, "csr", random_state=np.random.default_rng(0))
     dump_svmlight_file(X, np.arange(300) % 2, str(path := new_path(".svm")))
     run = train({"data": {"path": path}})
-    assert open_report(run).locator("#coefficients tr").count() == 31
+    assert open_report(run).locator("#coefficients tr").count() == 21
     assert (run.folder / "report.html").stat().st_size < 1e6

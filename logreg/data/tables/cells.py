@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from logreg.config.schema import Layout
-from logreg.data.tables.dates import Dates, read_dates
+from logreg.data.tables.dates import Dates, are_serials, from_serials, is_typed_date, read_dates
 from logreg.data.tables.levels import as_levels, as_text, holds_byte
 from logreg.data.tables.numbers import Numbers, read_numbers, read_spelled
 from logreg.data.tables.raw import RawTable
@@ -85,6 +85,10 @@ class CellReader:
                 name, self.numbers(column.cast(pa.int8()) if is_boolean else column)
             )
         if role == "date":
+            if not is_typed_date(column) and not self.numbers(self.sample(column)).unreadable.any():
+                days = self.numbers(column)
+                if not days.unreadable.any() and are_serials(days.values):
+                    return from_serials(days.values)
             return self.checked(name, self.dates(column))
         if role == "categorical":
             return as_levels(column, self.layout.missing)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,6 +32,16 @@ class Dates:
 
 def is_typed_date(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
+
+
+def from_serials(days: Array) -> Array:
+    """Spreadsheets count days from the end of 1899."""
+    return np.asarray(pd.to_datetime(days, unit="D", origin="1899-12-30").as_unit("us"))
+
+
+def are_serials(numbers: Array) -> bool:
+    """Whether all could be dates from 1954 to 2091 that lost their format."""
+    return bool((np.isnan(numbers) | ((numbers > 20_000) & (numbers < 70_000))).all())
 
 
 def read_dates(

@@ -11,7 +11,14 @@ import pyarrow.compute as pc
 
 from logreg.arrays import Floats
 from logreg.data.tables.cells import CellReader
-from logreg.data.tables.dates import NAMED_MONTH, YEAR_FIRST, YEAR_LAST, is_typed_date
+from logreg.data.tables.dates import (
+    NAMED_MONTH,
+    YEAR_FIRST,
+    YEAR_LAST,
+    are_serials,
+    from_serials,
+    is_typed_date,
+)
 from logreg.data.tables.levels import as_text
 from logreg.data.tables.numbers import Numbers, is_typed_number, without_missing
 from logreg.data.tables.schema import Role
@@ -19,6 +26,7 @@ from logreg.data.tables.schema import Role
 ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|key|index|uuid|row_?(names?|number)?|no\.?|#)$)|[a-z](Id|ID)$|^unnamed|^__index"
 )
+DATE_NAME = re.compile(r"(?i)(\b|_)(date|datum|joined|created|born)(\b|_)|(?-i:[a-z]Date)$|_at$")
 STARTS_AS_NUMBER = r"^[-+−–($€£¥ ]*[.,]?\pN|^#.*[!?]$"
 LEAST_ROWS_FOR_A_KEY = 30
 """With fewer rows, distinct values can be chance, and only the name marks an identifier."""
@@ -47,6 +55,8 @@ def infer(reader: CellReader, name: str, may_identify: bool) -> Column:
             values = reader.checked(name, numbers)
             if np.isnan(values).all():
                 return Column("empty")
+            if DATE_NAME.search(name) and are_serials(values):
+                return Column("date", from_serials(values))
             if may_identify and _numbers_the_rows(name, values):
                 return Column("identifier", reader.read(name, "identifier"))
             return Column("numeric", values)

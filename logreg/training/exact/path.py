@@ -19,6 +19,7 @@ RATIOS = {"l2": 10**-0.5, "l1": 10**-0.25}
 MOST_STEPS = 48
 LEAST_GAIN = 1e-4
 """As a share of the intercept's loss. Smaller gains do not keep the walk going."""
+PLATEAU = 5e-4
 CLEAR_RISE = 1.02
 ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 """With this many rows scored, further folds did not change the choice."""
@@ -50,7 +51,7 @@ def search(
     starts: list[Start | None] = [None] * len(parts)
     strengths: list[float] = []
     losses: list[float] = []
-    best, stale = starts[0], 0
+    best, best_loss, stale = starts[0], np.inf, 0
     for _ in range(MOST_STEPS):
         penalty = replace(problem.penalty, **{name: strength})
         loss = 0.0
@@ -59,8 +60,8 @@ def search(
             starts[index] = Start(solution.point.coefficients, solution.curvature)
             loss += held.sum(row_terms.loss_only, solution.point.coefficients)[0] / held_weight
         least = min(losses, default=np.inf)
-        if loss < least:
-            best = starts[0]
+        if loss * (1 + PLATEAU) < best_loss:
+            best, best_loss = starts[0], loss
         strengths.append(strength)
         losses.append(float(loss))
         stale = 0 if loss < least - LEAST_GAIN * losses[0] else stale + 1
@@ -68,7 +69,7 @@ def search(
         if stale >= 2 and (strength < typical or loss > CLEAR_RISE * least):
             break
         strength *= RATIOS[name]
-    return PenaltyPath(name, strengths, losses, _vertex(strengths, losses)), best
+    return PenaltyPath(name, strengths, losses, _choice(strengths, losses)), best
 
 
 def _range(problem: Problem, name: str) -> tuple[float, float]:
@@ -115,10 +116,13 @@ def _held(rows: WeightedRows, held: Mask) -> WeightedRows:
     return rows.take(np.flatnonzero(held), rows.weights[held])
 
 
-def _vertex(strengths: list[float], losses: list[float]) -> float:
-    """The lowest point of a parabola through the best strength and its neighbours."""
-    index = int(np.argmin(losses))
-    if not 0 < index < len(losses) - 1:
+def _choice(strengths: list[float], losses: list[float]) -> float:
+    """The lowest point of a parabola through the best strength and its neighbours.
+
+    On a plateau, its strong end, where the coefficients are steadier.
+    """
+    index = int(np.argmax(np.array(losses) <= min(losses) * (1 + PLATEAU)))
+    if not 0 < index < len(losses) - 1 or losses[index + 1] <= losses[index]:
         return strengths[index]
     before, at, after = losses[index - 1 : index + 2]
     offset = (before - after) / (2 * (before - 2 * at + after))

@@ -88,7 +88,7 @@ class Trainer:
             self._restore(checkpoints.latest)
         steered = self._callbacks or self._recipe.training.early_stopping
         with single_threaded_blas(), ThreadPoolExecutor(1) as beside:
-            logging = beside.submit(int)
+            logging = beside.submit(lambda: None)
             while self._step < self._calls.total and not self._stopped:
                 if checkpoints and checkpoints.is_due():
                     logging.result()
