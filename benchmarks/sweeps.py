@@ -11,7 +11,7 @@ from benchmarks.minibatch import RECIPE, keras_fit
 
 
 def swept(count, *settings):
-    """Seconds and peak memory, with every trial's report. Keras is imported first on both sides."""
+    """Seconds and peak memory, with every trial's report. Neither side counts Keras's import."""
     from logreg.reporting.terminal import Terminal
     from logreg.strategies.startup import import_keras
     from logreg.sweeping import sweep
@@ -19,7 +19,9 @@ def swept(count, *settings):
     import_keras()
     grid = [f"optimizer.learning_rate={','.join(map(str, rates(count)))}", *settings]
     with tempfile.TemporaryDirectory() as out:
-        return timed(lambda: sweep(RECIPE, grid, Path(out), Terminal(quiet=True)))[0], peak_gigabytes()
+        return timed(lambda: sweep(RECIPE, grid, Path(out), Terminal(quiet=True)))[
+            0
+        ], peak_gigabytes()
 
 
 def rates(count):
@@ -30,7 +32,9 @@ def learning_rates():
     X, y = datasets.mnist()
     fits = (keras_fit(X, y, {"name": "sgd", "learning_rate": rate}) for rate in rates(12))
     ours = isolated(lambda: swept(12)[0])
-    yield Row("Sweep of 12 rates on MNIST", ours, isolated(lambda: sum(fits)), "`model.fit`, defaults")
+    yield Row(
+        "Sweep of 12 rates on MNIST", ours, isolated(lambda: sum(fits)), "`model.fit`, defaults"
+    )
 
 
 def memory():
@@ -43,9 +47,14 @@ def checkpoints():
 
     def seconds(interval):
         training = {"epochs": 120, "checkpoint_seconds": interval}
-        return min(isolated(lambda: trained(RECIPE, {"training": training})["fit"]["seconds"]) for _ in range(2))
+        return min(
+            isolated(lambda: trained(RECIPE, {"training": training})["fit"]["seconds"])
+            for _ in range(2)
+        )
 
-    yield Row("120 MNIST epochs, `checkpoint_seconds: 0`", seconds(0), seconds(1e9), "no checkpoints")
+    yield Row(
+        "120 MNIST epochs, `checkpoint_seconds: 0`", seconds(0), seconds(1e9), "no checkpoints"
+    )
 
 
 JOBS = (learning_rates, memory, checkpoints)

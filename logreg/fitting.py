@@ -1,5 +1,6 @@
 """From training rows to a `Predictor`: encode, choose the penalty, train, choose the threshold."""
 
+import threading
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,6 +36,8 @@ GPU_FROM_ENTRIES = 2**25
 """On less data, the exact solver is done on the CPU before the GPU has compiled its passes."""
 BYTES_A_COEFFICIENT = 200
 """The exact solver keeps about 25 float64 copies."""
+_DESCENDING = threading.Lock()
+"""Runs share compiled loops, variables included, so one descends at a time."""
 
 
 @dataclass(frozen=True)
@@ -207,8 +210,11 @@ def _descend(
         config.model.initial_bias,
         config.seed,
     )
-    descent = Trainer(task.train, task.validation, recipe, devices).train(observe, checkpoints)
-    seconds = time.perf_counter() - started
+    searching = time.perf_counter() - started
+    with _DESCENDING:
+        started = time.perf_counter()
+        descent = Trainer(task.train, task.validation, recipe, devices).train(observe, checkpoints)
+        seconds = searching + time.perf_counter() - started
     with single_threaded_blas():
         objective = task.train.measure(descent.coefficients, row_loss, penalty)["loss"]
     predictor = Predictor(task.encoder, descent.coefficients, task.classes)

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -35,11 +35,15 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), "logreg", lambda: setattr(_in_worker, "busy", True))
 
 
+def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    # A copy of the context carries NumPy's error state to the worker.
+    return _pool(os.getpid()).submit(copy_context().run, function, *arguments)
+
+
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     if len(items) < 2 or thread_count() == 1:
         return [function(item) for item in items]
-    # A copy of the context carries NumPy's error state to the worker.
-    jobs = [_pool(os.getpid()).submit(copy_context().run, function, item) for item in items]
+    jobs = [in_background(function, item) for item in items]
     return [job.result() for job in jobs]
 
 

@@ -3,6 +3,9 @@
 import hashlib
 import itertools
 import re
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,12 +19,16 @@ from logreg.data.labels import Classes
 from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, TrainingError
 from logreg.fitting import prepare
+from logreg.parallel import single_threaded_blas
 from logreg.reporting.terminal import Terminal
 from logreg.reporting.wording import fixed
 from logreg.run import Run, load
 from logreg.store.folder import STARTED, RunFolder
+from logreg.strategies.startup import import_keras
 
 MAX_TRIALS = 10_000
+SWITCH_SECONDS = 1e-4
+"""At Python's default, the training thread would wait 5 ms after each of its calls."""
 CHOICE = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|"[^"]*"|'[^']*'|[^,])+""")
 """Commas separate choices, except inside brackets and quotes."""
 
@@ -37,24 +44,49 @@ def sweep(source: Path, assignments: list[str], out: Path | None, terminal: Term
     parent = out or Path("runs", trials[0].config.name, "sweep")
     finished: list[tuple[Trial, Run]] = []
     failures: list[Exception] = []
-    for number, trial in enumerate(trials, 1):
-        try:
-            run, is_new = _run(trial, parent)
-            finished.append((trial, run))
-            outcome = "done" if is_new else "skipped, as it is already finished"
-        except (ConfigError, DataError, TrainingError) as error:
-            failures.append(error)
-            outcome = f"failed. {error}"
-        terminal.line(f"Trial {number} of {len(trials)}, {trial.label}: {outcome}")
+    for number, (trial, outcome) in enumerate(
+        zip(trials, _outcomes(trials, parent), strict=True), 1
+    ):
+        if isinstance(outcome, Exception):
+            failures.append(outcome)
+            word = f"failed. {outcome}"
+        else:
+            finished.append((trial, outcome[0]))
+            word = "done" if outcome[1] else "skipped, as it is already finished"
+        terminal.line(f"Trial {number} of {len(trials)}, {trial.label}: {word}")
     if not finished:
         raise failures[0]
     _show_ranking(finished, terminal)
     terminal.line(f"TensorBoard: tensorboard --logdir {parent}")
 
 
+def _outcomes(trials: list[Trial], parent: Path) -> Iterator[tuple[Run, bool] | Exception]:
+    """After the first, two at a time: one trial writes its report while the next one trains."""
+
+    def attempt(trial: Trial) -> tuple[Run, bool] | Exception:
+        try:
+            return _run(trial, parent)
+        except (ConfigError, DataError, TrainingError) as error:
+            return type(error)(str(error))  # Without the traceback, which holds the data.
+
+    yield attempt(trials[0])
+    import_keras()
+    pool, interval = ThreadPoolExecutor(1 if trials[0].config.exact else 2), sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        with single_threaded_blas():
+            yield from pool.map(attempt, trials[1:])
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        sys.setswitchinterval(interval)
+
+
 def _trials(source: Path, assignments: list[str]) -> list[Trial]:
     axes = [
-        [f"{key}{equals}{choice.strip()}" for choice in CHOICE.findall(choices) or [""]]
+        [
+            f"{key}{equals}{choice.strip()}"
+            for choice in dict.fromkeys(CHOICE.findall(choices) or [""])
+        ]
         for key, equals, choices in (assignment.partition("=") for assignment in assignments)
     ]
     grid = list(itertools.islice(itertools.product(*axes), MAX_TRIALS + 1))

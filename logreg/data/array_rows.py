@@ -10,7 +10,6 @@ from scipy import sparse
 from logreg.arrays import Array, Values
 from logreg.data.dataset import Dataset, Rows, Source
 from logreg.errors import DataError
-from logreg.memory import aligned
 
 MAX_WIDTH = 20_000_000
 
@@ -38,8 +37,6 @@ def array_rows(inputs: Any, labels: Any, place: str) -> Rows:
             f"{place}: there are {values.shape[0]:,} rows but {len(flat_labels):,} labels. "
             "Return inputs and labels in matching pairs, one label a row."
         )
-    if isinstance(values, np.ndarray) and values.itemsize == 1:
-        values = aligned(values)  # So that training needs no second copy of the pixels.
     return Rows(values, flat_labels, place, np.arange(len(flat_labels)))
 
 

@@ -1,5 +1,6 @@
 """The look that all figures share, and their conversion to PNG."""
 
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -31,10 +32,12 @@ STYLE: Any = {
     "lines.linewidth": 1.8,
 }
 SIZE, DOTS_AN_INCH = (4.8, 3.5), 150
+_DRAWING = threading.Lock()
+"""Matplotlib's style is global."""
 
 
 def render(draw: Callable[[Any], None]) -> bytes:
-    with rc_context(STYLE), warnings.catch_warnings():
+    with _DRAWING, rc_context(STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Such as a glyph that the font lacks.
         figure = Figure(SIZE, DOTS_AN_INCH, facecolor="white")
         canvas: Any = FigureCanvasAgg(figure)

@@ -49,7 +49,7 @@ def placed_on(kind: str) -> Iterator[None]:
 
 
 def resident(array: Any) -> Any:
-    """A large array on the device. On the CPU it shares NumPy's memory."""
+    """An array on the device. On the CPU it shares NumPy's memory."""
     shared = tf.experimental.dlpack.from_dlpack(aligned(array).__dlpack__())
     return tf.identity(shared) if has_gpu() else shared
 

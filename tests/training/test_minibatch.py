@@ -119,6 +119,16 @@ def test_sparse_streamed_and_chopped_runs_give_the_same_weights(
     assert_same(fitted(arrays(X, y) | SGD, shuffled), expected)
 
 
+def test_bytes_train_as_their_floats_do(arrays, fitted, monkeypatch):
+    X, y = blobs()
+    pixels, shuffled = (X * 3 + 9).clip(0).astype(np.uint8), {"training.shuffle": True}
+    slow = SGD | {"optimizer": {"name": "sgd", "learning_rate": 0.001}}
+    expected = fitted(arrays(pixels * 1.0, y) | slow, shuffled).predictor.coefficients
+    for threads in (1, 2):
+        monkeypatch.setattr(feeds, "thread_count", lambda threads=threads: threads)
+        assert_same(fitted(arrays(pixels, y) | slow, shuffled), expected)
+
+
 def test_the_seed_alone_decides_the_weights(arrays, fitted):
     config = arrays(*blobs()) | SGD
     first, other, again = (

@@ -100,14 +100,16 @@ def from_frame(frame: pd.DataFrame) -> RawTable:
 
 
 def _empty_rows(table: RawTable, names: list[str]) -> Integers:
-    """Positions of the rows that are empty in all these columns."""
+    """Positions of the rows that hold nothing, or a dash, in all these columns."""
     positions = np.arange(len(table.numbers) if table.hand_made else 0)
     for name in names:
         if not len(positions):
             break
         column = table.cells[name]
         column = column if len(positions) == len(column) else column.take(positions)
-        blank = pc.utf8_is_space(column) if pa.types.is_string(column.type) else column.is_null()
+        blank = column.is_null()
+        if pa.types.is_string(column.type):
+            blank = pc.or_(pc.utf8_is_space(column), pc.equal(column, "-"))
         positions = positions[blank.fill_null(True).to_numpy()]
     return positions
 

@@ -85,6 +85,7 @@ def _is_numeric(numbers: Numbers, column: pa.ChunkedArray) -> bool:
 
 
 def _numbers_the_rows(name: str, values: Floats) -> bool:
+    values = values[~blank] if 0 < (blank := np.isnan(values)).mean() < 0.05 else values
     first = values[:1000]
     if not (first % 1 == 0).all() or len(pd.unique(first)) < 0.95 * len(first):
         return False

@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks."""
 
-import io
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,21 +11,20 @@ import pyarrow as pa
 from logreg.data.tables.header import Grid, anchored_row, find_header
 from logreg.data.tables.raw import RawTable, Request
 from logreg.errors import DataError, listed, suggestion
-from logreg.memory import require_memory
 
 PREVIEW_ROWS = 300
-BYTES_A_BYTE = 4
-"""Memory for each byte of the unzipped workbook."""
 
 
 def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:
     from python_calamine import CalamineError, CalamineWorkbook  # Only workbooks need it.
 
     try:
-        workbook = CalamineWorkbook.from_filelike(_with_errors_as_text(path))
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
         name, notes = _sheet(workbook, request, str(path))
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
+        sheet = workbook.get_sheet_by_name(name)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    except CalamineError as error:
         raise DataError(f"{path}: cannot read the workbook ({error}). Save it again.") from None
     place = f'{path}, sheet "{name}"'
     header = find_header(_preview(rows[:PREVIEW_ROWS]), request, place)
@@ -35,19 +32,6 @@ def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:
     cells = pa.table([_cells(body[column]) for column in body], header.names)
     numbers = np.arange(header.first_row, len(rows)) + 1
     yield RawTable(place, cells, numbers, None, notes + header.notes)
-
-
-def _with_errors_as_text(path: Path) -> io.BytesIO:
-    """Calamine reads a cell such as #DIV/0! as empty, and it would be imputed in silence."""
-    original, marked = io.BytesIO(path.read_bytes()), io.BytesIO()
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
-        return original
-    with zipfile.ZipFile(original) as source, zipfile.ZipFile(marked, "w") as target:
-        require_memory(BYTES_A_BYTE * sum(part.file_size for part in source.infolist()), str(path))
-        for name in source.namelist():
-            target.writestr(name, source.read(name).replace(b' t="e"', b' t="str"'))
-    marked.seek(0)
-    return marked
 
 
 def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str, ...]]:

@@ -1,12 +1,14 @@
 """Cutting a run into compiled calls, and preparing the batches of each."""
 
+from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from keras import ops
 
-from logreg.arrays import Integers
+from logreg.arrays import Array
+from logreg.parallel import in_background
+from logreg.strategies.startup import backend
 from logreg.training.examples import Examples
 from logreg.training.minibatch.feeds import Feed
 from logreg.training.minibatch.order import PADDING, Order
@@ -15,7 +17,7 @@ WORK_A_CALL = 5e8
 """About a tenth of a second: long enough to hide the call, short enough for Ctrl-C."""
 STEP_OVERHEAD = 3000
 MOST_HOST_ENTRIES = 2**21
-MOST_COPIED_ENTRIES = 2**24
+MOST_COPIED_BYTES = 44e6
 MOST_RECORDED = 2**20
 
 
@@ -31,8 +33,7 @@ class Calls:
         size = examples.outputs * (examples.matrix.width + 1)
         work = entries * (1 + examples.outputs / 4) + 4 * size + STEP_OVERHEAD
         prepared = MOST_HOST_ENTRIES / order.batch
-        if feed.copies_rows:
-            prepared = min(prepared, MOST_COPIED_ENTRIES / (entries + 1))
+        prepared = min(prepared, MOST_COPIED_BYTES / (entries * feed.bytes_an_entry + 1))
         self._repeats = order.seed is None and epoch <= max(prepared, 1)
         steps = min(WORK_A_CALL / work, np.inf if self._repeats else prepared, self.total)
         records = 1 if pauses else max(MOST_RECORDED // size, 1)
@@ -40,6 +41,7 @@ class Calls:
         self._repeats &= steps >= epoch
         self._steps = steps - steps % epoch if steps >= epoch else steps
         self.most_records = min(self._steps // self._stride + 2, records)
+        self._next = self._begun(0)
 
     def ends(self, first: int) -> list[int]:
         """The steps after which the call that starts at `first` makes its records."""
@@ -48,17 +50,31 @@ class Calls:
         return [*due, last][: self.most_records]
 
     def batches(self, first: int) -> Any:
+        """Those of the call that starts at `first`. The next call's are prepared meanwhile."""
         if self._repeats:
             return self._one_epoch
-        return self._prepared(self._order.batches(first, self._steps))
+        arrays = self._next[1].result()
+        if self._next[0] != first:  # The run was resumed.
+            arrays = self._prepared(first, self._steps)
+        if (following := self.ends(first)[-1]) < self.total:
+            self._next = self._begun(following)
+        return self._sent(arrays)
 
     @cached_property
     def _one_epoch(self) -> Any:
-        return self._prepared(self._order.batches(0, self._order.steps_an_epoch))
+        return self._sent(self._next[1].result())
 
-    def _prepared(self, rows: Integers) -> Any:
+    def _begun(self, first: int) -> tuple[int, Future[tuple[Array, ...]]]:
+        count = self._order.steps_an_epoch if self._repeats else self._steps
+        return first, in_background(self._prepared, first, count)
+
+    def _prepared(self, first: int, count: int) -> tuple[Array, ...]:
+        rows = self._order.batches(first, count)
         present = rows != PADDING
         labels = np.where(present, self._examples.labels[rows], PADDING).astype(np.int32)
         weights = np.where(present, self._examples.weights[rows], 0).astype(np.float32)
-        counts = present.sum(axis=1).astype(np.float32)
-        return self._feed.tensors(rows), *map(ops.convert_to_tensor, (labels, weights, counts))
+        return *self._feed.arrays(rows), labels, weights, present.sum(axis=1).astype(np.float32)
+
+    def _sent(self, arrays: tuple[Array, ...]) -> Any:
+        *tensors, labels, weights, counts = map(backend().resident, arrays)
+        return (*self._feed.fixed, *tensors), labels, weights, counts

@@ -1,5 +1,6 @@
-"""How batches reach compiled code. `tensors` runs on the host, and `block` on the device."""
+"""How batches reach compiled code. `arrays` runs on the host, and `block` on the device."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,9 @@ from keras import ops
 from logreg.arrays import Array, Integers, Tensor
 from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors, SparseTensors
+from logreg.memory import aligned, aligned_empty
+from logreg.parallel import thread_count
+from logreg.strategies import Devices
 from logreg.strategies.startup import backend
 
 RESIDENT_SHARE = 0.6
@@ -22,38 +26,44 @@ BlockMaker = Callable[[tuple[Tensor, ...], Tensor, tuple[int, int]], Any]
 
 @dataclass(frozen=True)
 class Feed:
-    tensors: Callable[[Integers], tuple[Tensor, ...]]
-    """From row numbers, shape (steps, batch), to the arguments of a call."""
+    fixed: tuple[Tensor, ...]
+    """What stays on the device for the whole run."""
+    arrays: Callable[[Integers], tuple[Array, ...]]
+    """From row numbers, shape (steps, batch), to what one call needs besides."""
     block: BlockMaker
-    """From those arguments, a step and the batch's shape to the batch."""
-    copies_rows: bool
+    """From both of those, a step and the batch's shape to the batch."""
+    bytes_an_entry: int
+    """How much `arrays` copies."""
 
 
-def feed_for(matrix: Matrix, batch: int, device_memory: float) -> Feed:
+def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
     if matrix.is_sparse:
-        return Feed(_SparseEntries(matrix), _sparse_block, copies_rows=True)
-    is_compact = matrix.values.dtype.itemsize == 1 and matrix.shift is None
-    size = matrix.stored * (1 if is_compact else 4)
-    too_large = size > RESIDENT_SHARE * device_memory or isinstance(matrix.values, np.memmap)
-    if too_large or batch == matrix.rows:
-
-        def gathered(rows: Integers) -> tuple[Tensor, ...]:
-            part = matrix if batch == matrix.rows else matrix.take(rows.ravel())
-            return (backend().resident(_float32(part).reshape(*rows.shape, -1)),)
-
-        return Feed(gathered, _gathered_block, copies_rows=True)
+        return Feed((), _SparseEntries(matrix), _sparse_block, 12)
+    if batch == matrix.rows:
+        return Feed((), lambda rows: (_float32(matrix)[None],), _gathered_block, 4)
     # Bytes stay bytes, so that four times as many rows fit in the cache.
-    values = backend().resident(matrix.values if is_compact else _float32(matrix))
+    is_compact = matrix.values.itemsize == 1 and matrix.shift is None
+    size, send = 1 if is_compact else 4, backend().resident
     scale = (
-        [ops.convert_to_tensor(matrix.scale, "float32")]
-        if is_compact and matrix.scale is not None
-        else []
+        (send(matrix.scale.astype(np.float32)),) if is_compact and matrix.scale is not None else ()
     )
-    return Feed(
-        lambda rows: (values, ops.convert_to_tensor(np.maximum(rows, 0)), *scale),
-        _resident_block,
-        copies_rows=False,
-    )
+
+    rooms: deque[Array] = deque()  # One fills while the other trains. New memory is slow.
+
+    def gathered(rows: Integers) -> tuple[Array, ...]:
+        if not is_compact:
+            return (aligned(_float32(matrix.take(rows.ravel())).reshape(*rows.shape, -1)),)
+        if len(rooms) < 2:
+            rooms.append(aligned_empty((*rows.shape, matrix.width), matrix.values.dtype))
+        rooms.rotate()
+        return (np.take(matrix.values, rows, axis=0, out=rooms[0], mode="clip"),)
+
+    # A second core gathers bytes faster than the step trains on them, which saves it a quarter.
+    gathers_ahead = is_compact and not devices.gpu and thread_count() > 1
+    if gathers_ahead or matrix.stored * size > RESIDENT_SHARE * devices.memory:
+        return Feed(scale, gathered, _gathered_block, size)
+    values = send(matrix.values if is_compact else _float32(matrix))
+    return Feed((*scale, values), lambda rows: (np.maximum(rows, 0),), _resident_block, 0)
 
 
 def _float32(matrix: Matrix) -> Array:
@@ -63,13 +73,18 @@ def _float32(matrix: Matrix) -> Array:
 
 
 def _resident_block(tensors: tuple[Tensor, ...], step: Tensor, shape: tuple[int, int]) -> Any:
-    values, rows, *scale = tensors
-    batch = ops.cast(ops.take(values, rows[step], axis=0), "float32")
-    return DenseTensors(batch * scale[0] if scale else batch)
+    *scale, values, rows = tensors
+    return _scaled(ops.take(values, rows[step], axis=0), scale)
 
 
 def _gathered_block(tensors: tuple[Tensor, ...], step: Tensor, shape: tuple[int, int]) -> Any:
-    return DenseTensors(tensors[0][step])
+    *scale, batches = tensors
+    return _scaled(batches[step], scale)
+
+
+def _scaled(batch: Tensor, scale: list[Tensor]) -> DenseTensors:
+    batch = ops.cast(batch, "float32")
+    return DenseTensors(batch * scale[0] if scale else batch)
 
 
 class _SparseEntries:
@@ -79,7 +94,7 @@ class _SparseEntries:
         self._matrix = matrix
         self._window = self._length = 0
 
-    def __call__(self, rows: Integers) -> tuple[Tensor, ...]:
+    def __call__(self, rows: Integers) -> tuple[Array, ...]:
         taken, scale = self._matrix.values[rows.ravel()], self._matrix.scale
         edges = taken.indptr[:: rows.shape[1]].astype(np.int32)
         if (widest := np.diff(edges).max()) >= self._window:
@@ -95,7 +110,7 @@ class _SparseEntries:
         )
         padded = [np.pad(part, (0, self._length - taken.nnz)) for part in entries]
         window = np.arange(self._window, dtype=np.int32)
-        return tuple(map(ops.convert_to_tensor, (*padded, edges, window)))
+        return *padded, edges, window
 
 
 def _sparse_block(tensors: tuple[Tensor, ...], step: Tensor, shape: tuple[int, int]) -> Any:

@@ -1,7 +1,6 @@
 """The host's side of mini-batch training: calls, logs, early stopping, callbacks, checkpoints."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from logreg.arrays import Array, Floats
 from logreg.config.schema import Optimizer, Training
 from logreg.errors import TrainingError
 from logreg.model.objective import Loss, Penalty
-from logreg.parallel import single_threaded_blas
+from logreg.parallel import in_background, single_threaded_blas
 from logreg.strategies import Devices
 from logreg.training.examples import Examples, validation_metrics
 from logreg.training.minibatch.callbacks import Callbacks
@@ -54,7 +53,7 @@ class Trainer:
         )
         shuffled = training.shuffle and batch < matrix.rows
         self._order = order = Order(matrix.rows, batch, recipe.seed if shuffled else None)
-        feed = feed_for(matrix, batch, devices.memory)
+        feed = feed_for(matrix, batch, devices)
         stride = 1 if training.early_stopping else training.log_every
         self._calls = Calls(
             examples, feed, order, training.epochs, stride, bool(training.callbacks)
@@ -87,18 +86,20 @@ class Trainer:
         if checkpoints and checkpoints.latest:
             self._restore(checkpoints.latest)
         steered = self._callbacks or self._recipe.training.early_stopping
-        with single_threaded_blas(), ThreadPoolExecutor(1) as beside:
-            logging = beside.submit(lambda: None)
+        with single_threaded_blas():
+            logging = in_background(lambda: None)
             while self._step < self._calls.total and not self._stopped:
                 if checkpoints and checkpoints.is_due():
                     logging.result()
                     checkpoints.save(self._snapshot())
                 records = self._call()
+                if not records:
+                    continue
                 logging.result()
                 if steered:
                     self._end_epochs(records, observe)
                 else:  # Nothing waits for these metrics, so they are measured during the next call.
-                    logging = beside.submit(self._end_epochs, records, observe)
+                    logging = in_background(self._end_epochs, records, observe)
             logging.result()
         coefficients = self._loop.final_coefficients()
         if self._best:
