@@ -19,5 +19,5 @@ def years(dates: pd.Series) -> Floats:
 
 
 def part(dates: pd.Series, name: str) -> pd.Categorical:
-    codes = getattr(dates.dt, name) - (name == "month")
+    codes = getattr(dates.dt, name.replace("weekday", "day_of_week")) - (name == "month")
     return pd.Categorical.from_codes(codes.fillna(-1).astype(np.int8), PARTS[name])

@@ -23,6 +23,11 @@ from tests.samples import blobs
 KILLS = int(os.environ.get("LOGREG_KILLS", 3))
 
 
+def heed_interrupts():
+    """A job in the background inherits a setting that ignores them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def weights(run):
     return run.predictor.coefficients
 
@@ -136,7 +141,7 @@ def test_a_killed_run_resumes_to_the_same_weights(descent, train, tmp_path):
         folder, interrupt = tmp_path / f"killed{kill}", kill % 3 == 2
         command = [sys.executable, "-m", "logreg", "train", tmp_path / "c.yaml", "--out", folder]
         with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=heed_interrupts
         ) as process:
             while not (folder / "checkpoint.npz").exists() and process.poll() is None:
                 time.sleep(0.01)

@@ -22,7 +22,7 @@ def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         name, notes = _sheet(workbook, request, str(path))
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise DataError(f"{path}: cannot read the workbook ({error}). Save it again.") from None
@@ -41,7 +41,10 @@ def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str,
             return stated if stated in names else names[int(stated)], ()
         raise DataError(f'{place}: it has no sheet "{stated}". {suggestion(stated, names)}')
     grids = {
-        n: _preview(workbook.get_sheet_by_name(n).to_python(nrows=PREVIEW_ROWS)) for n in names
+        n: _preview(
+            workbook.get_sheet_by_name(n, load_merged_cells=False).to_python(nrows=PREVIEW_ROWS)
+        )
+        for n in names
     }
     filled = [name for name in names if grids[name]] or names[:1]
     anchored = [name for name in filled if anchored_row(grids[name], request) is not None]

@@ -37,6 +37,9 @@ def whole_hessian(
     stored, (outputs, size) = rows.matrix.scaled(coefficients), rows.shape
 
     def of_block(span: slice, block: Block) -> tuple[Floats]:
+        if outputs == 1 and residuals_instead is None:  # √(p(1 − p)) is 1 / (2 cosh(z / 2)).
+            halves = (block.matmul(stored[:, :-1]) + stored[:, -1:]) / 2
+            return (block.gram(np.sqrt(rows.weights[span]) / (2 * np.cosh(halves))),)
         if residuals_instead is None:
             residuals = _residuals(rows, stored, span, block)
         else:
@@ -44,7 +47,8 @@ def whole_hessian(
         roots = np.sqrt(variances(np, residuals) * rows.weights[span])
         if outputs == 1:
             return (block.gram(roots),)
-        hessian = -block.gram((residuals + rows.targets(span)) * np.sqrt(rows.weights[span]))
+        probabilities = np.maximum(residuals + rows.targets(span), 0)
+        hessian = -block.gram(probabilities * np.sqrt(rows.weights[span]))
         for output in range(outputs):
             own = slice(output * size, (output + 1) * size)
             hessian[own, own] = block.gram(roots[output : output + 1])

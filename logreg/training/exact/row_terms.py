@@ -60,8 +60,8 @@ def hessian_product(
     else:
         # The change in log p is Δz − p·Δz, arranged so that nothing cancels when p is near 1.
         relative = moves - xp.sum(targets * moves, axis=0) - xp.sum(residuals * moves, axis=0)
-        changes = (residuals + targets) * relative
-        halved = changes < -(residuals + targets) / 2
+        changes = xp.maximum(residuals + targets, 0.0) * relative
+        halved = xp.logical_and(relative < -0.5, residuals + 2 * targets > 0)
     return xp.sum(xp.where(halved, xp.sign(weights), 0.0)), changes * weights
 
 
