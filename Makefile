@@ -3,13 +3,23 @@ CONFIG ?= configs/mnist_softmax.yaml
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: train test check tensorboard bench docs
+.PHONY: train test test-jax test-wheel check tensorboard bench docs
 
 train: .venv/installed
 	$(BIN)/logreg train "$(CONFIG)" $(SET)
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+# The trainers' contract, on JAX, where neither TensorFlow nor the workbook reader is installed.
+test-jax: .venv-jax/installed
+	KERAS_BACKEND=jax .venv-jax/bin/python -m pytest tests/training -k "minibatch or backend"
+
+# The main job from a wheel, outside the checkout.
+test-wheel: .venv/installed
+	set -e; site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
+	$(BIN)/python -m pip install --quiet --no-deps --target $$site .; cd $$site; \
+	"$(CURDIR)/$(BIN)/python" -m logreg train "$(CURDIR)/$(CONFIG)" training.epochs=2
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -30,8 +40,17 @@ docs: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) .
+	$(BIN)/python -m compileall -q logreg
 	touch $@
 
 .venv/installed-%: .venv/installed
 	$(INSTALL) ".[$*]"
+	touch $@
+
+.venv-jax/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-jax
+	$(PYTHON) -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+		| grep -v -E 'tensorflow|calamine' > .venv-jax/requirements.txt
+	.venv-jax/bin/python -m pip install --quiet --constraint constraints.txt \
+		--requirement .venv-jax/requirements.txt jax hypothesis pytest
 	touch $@

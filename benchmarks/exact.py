@@ -13,6 +13,8 @@ from benchmarks.harness import Row, isolated, peak_gigabytes, streamed, timed
 from logreg import LogisticRegression
 
 GAP = 1e-5
+PATIENCE = 12
+"""A peer gets this many times our time."""
 TOLERANCES = [10 ** (-half / 2) for half in range(2, 21)]
 WARM_UP_SECONDS = 120
 """Peers compile on a few rows first, and that time is not counted."""
@@ -54,7 +56,7 @@ def skglm(rows, l2, l1, tol):
 
 def peers(X, y, l2, l1):
     """Each with the layouts and types that may suit it, the likely winners first."""
-    binary, wide = y.max() == 1, X.shape[1] * y.max() > 2000
+    binary, wide = y.max() == 1, X.shape[1] * int(y.max()) > 2000
     solvers = ["newton-cholesky"] * (not wide) + ["newton-cg", "lbfgs", "sag"] if not l1 else []
     solvers += ["liblinear"] * int(binary and not (l1 and l2)) + ["saga"]
     makers = {f"scikit-learn {solver}": partial(scikit_learn, solver) for solver in solvers}
@@ -94,18 +96,24 @@ def race(job, X, y, l2=0.0, l1=0.0):
         return seconds, objective(model, X, y, l2, l1)
 
     ours, optimum = isolated(solve)
-    best = limit = max(60 * ours, 1.0)
-    winner = "none finished in this time"
+    best, winner = max(PATIENCE * ours, 1.0), "none within this time"
+    finished = set()  # On long jobs, float64 is tried only where float32 ran out of digits.
     for name, make, dtype in peers(X, y, l2, l1):
-        patience = itertools.chain([WARM_UP_SECONDS], itertools.repeat(min(best, limit) + 1))
+        if name in finished:
+            continue
+        patience = itertools.chain([WARM_UP_SECONDS], itertools.repeat(best + 1))
         results = streamed(partial(attempts, name, make, dtype, X, y, l2, l1), patience.__next__)
+        outcomes = 0
         for seconds, value in filter(None, results):
             assert value > optimum * (1 - 1e-6), f"{name} found a lower objective"
+            outcomes += 1
             if value <= optimum * (1 + GAP) and seconds < best:
                 best, winner = seconds, f"{name}, {dtype.__name__}"
             if seconds >= best:
                 break
         results.close()
+        if best > 1 and outcomes < len(TOLERANCES):
+            finished.add(name)
     return Row(job, ours, best, winner)
 
 

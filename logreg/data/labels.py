@@ -99,8 +99,10 @@ def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> Classes:
     present = [texts[code] for code in np.argsort(-counts, kind="stable") if texts[code]]
     numbers = [text for text in present if text.lower() not in NO_LABEL]
     numeric = len(numbers) > 1 and all(map(_is_number, numbers))
-    # Among text labels, "None" or "NA" can be a class. The other spellings never are.
-    present = numbers if numeric else [t for t in present if t.lower() not in ("nan", "?", "#n/a")]
+    # "None" can be a grade, and "NA" one code among others. Elsewhere they mean no label.
+    are_codes = all(len(text) <= 3 and text.isupper() for text in numbers) and len(numbers) > 2
+    kept = ("none", "na") if are_codes or len(numbers) < 2 else ("none",)
+    present = numbers if numeric else [t for t in present if t in numbers or t.lower() in kept]
     spellings: dict[str, str] = {}
     for key, text in zip(level_keys(present, case_matters(present)), present, strict=True):
         spellings.setdefault(key, text)

@@ -84,7 +84,7 @@ def array_file(path: Path, width: int, first_index: int | None) -> tuple[Values,
         values = idx.read_idx(path)
     else:
         raw = read_table(path, Request())
-        reader, names = CellReader(raw, Layout()), raw.names
+        reader, names = CellReader(raw, Layout()), list(raw.names)
         if len(names) == width + 1:
             target = raw.find("label") or names[-1]
             labels = np.asarray(as_levels(raw.column(target), ()))

@@ -149,6 +149,28 @@ def test_roles(customers, table, task_of):
     } <= set(encoder.terms())
 
 
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["no", "yes", "NA"], 2),
+        (["0", "1", "None"], 2),
+        (["None", "Mild", "Bad"], 3),
+        (["EU", "AS", "AF", "NA"], 4),
+    ],
+)
+def test_words_for_nothing_are_classes_only_where_they_fit(
+    labels, classes, customers, table, task_of
+):
+    assert len(task_of(table(customers.assign(churn=np.resize(labels, 300)))).classes) == classes
+
+
+def test_later_files_may_have_a_header_in_any_order_or_none(customers, table, train):
+    run = train(table(text(customers, header=False), header=False, columns=list(customers)))
+    for content in (text(customers, header=False), text(customers.iloc[:, ::-1])):
+        metrics = run.evaluate(table(content)["data"]["path"])
+        assert metrics["log_loss"] == pytest.approx(run.metrics["train"]["log_loss"])
+
+
 def test_row_names_as_r_writes_them_are_no_feature(table, task_of):
     lines = ['"x" "y"', *(f'"{i}" {i * 0.37 % 1:.2f} {i % 2}' for i in range(1, 20))]
     assert task_of(table("\n".join(lines), target="y")).encoder.terms() == ["x"]

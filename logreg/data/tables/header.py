@@ -37,7 +37,7 @@ def anchored_row(grid: Grid, request: Request) -> int | None:
     width, _ = usual_width(grid)
     is_position = re.compile(r"-?\d{1,9}").fullmatch
     keys = {name_key(a) for a in request.anchors if not (is_position(a) and abs(int(a)) <= width)}
-    if not keys or request.layout.header is False:
+    if not keys:
         return None
     least = min(_usual_filled(grid), MOST_TITLE_CELLS + 1)
     for index, row in enumerate(grid):
@@ -78,7 +78,8 @@ def find_header(grid: Grid, request: Request, place: str) -> Header:
 
 def _names(grid: Grid, width: int, has_header: bool, request: Request, place: str) -> list[str]:
     ends_empty = not any(row[-1] for row in grid if len(row) == width)
-    if request.layout.columns or not has_header:
+    names_itself = {*map(name_key, request.anchors)} <= {*map(name_key, grid[0])}
+    if not has_header or (request.layout.columns and not names_itself):
         for naming in request.namings:
             if len(naming) in (width, width - ends_empty):
                 return [*naming, ""][:width]

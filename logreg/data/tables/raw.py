@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class RawTable:
     hand_made: bool = True
     """Whether the format lets people add empty rows and footnotes. Parquet does not."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(self.cells.column_names)
 
@@ -45,8 +46,15 @@ class RawTable:
         """The file's own spelling of a column name."""
         if self.cells.schema.get_field_index(name) >= 0:
             return name
-        matches = [own for own in self.names if name_key(own) == name_key(name)]
+        matches = self._names_by_key.get(name_key(name), [])
         return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _names_by_key(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(name_key(name), []).append(name)
+        return names
 
     def resolve(self, reference: str, setting: str) -> str:
         """The column that a setting means: by name, else by position."""

@@ -46,16 +46,15 @@ READERS: dict[str, Callable[[Path, Request], Iterator[RawTable]]] = {
 
 def training_request(data: Data) -> Request:
     layout = Layout(**{name: getattr(data, name) for name in Layout.model_fields})
-    if data.columns:
-        return Request(layout, data.columns, (data.columns,))
-    return Request(layout, (data.target,))
+    anchors = () if data.header is False else data.columns or (data.target,)
+    return Request(layout, anchors, (data.columns,) if data.columns else ())
 
 
 def request_for(schema: TableSchema, labelled: bool) -> Request:
     """How to read another file like the training file. It may be saved in another way."""
     features = tuple(schema.having(*FEATURE_ROLES))
     unlabelled = tuple(name for name in schema.names if name != schema.target)
-    layout = schema.layout.model_copy(update={"sheet": None, "header": None})
+    layout = schema.layout.model_copy(update={"sheet": None})
     if layout.separator in ("tab", r"\t", ",", ";", "|"):
         layout = layout.model_copy(update={"separator": None})
     anchors = (schema.target, *features) if labelled else features

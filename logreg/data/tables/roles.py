@@ -1,6 +1,7 @@
 """Which role a column's cells suggest."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,12 +45,12 @@ class Column:
 
 def infer(reader: CellReader, name: str, may_identify: bool) -> Column:
     column = reader.column(name)
-    sample = without_missing(reader.sample(column), reader.layout.missing).drop_null()
-    if is_typed_date(column) or _share_like(sample, YEAR_FIRST, YEAR_LAST, NAMED_MONTH) > 0.5:
+    looks = _looks(column, reader)
+    if looks == "date":
         dates = reader.dates(column)
         if dates.unreadable.mean() < 0.1:
             return Column("date", reader.checked(name, dates), dates.day_first)
-    if is_typed_number(column) or not len(sample) or _share_like(sample, STARTS_AS_NUMBER) >= 0.5:
+    if looks == "numeric":
         numbers = reader.numbers(column)
         if _is_numeric(numbers, column):
             values = reader.checked(name, numbers)
@@ -65,9 +66,25 @@ def infer(reader: CellReader, name: str, may_identify: bool) -> Column:
     return Column(role, levels if role == "categorical" else reader.read(name, role))
 
 
-def _share_like(texts: pa.ChunkedArray, *patterns: str) -> float:
-    matches = pc.match_substring_regex(texts, "|".join(patterns))
-    return float(pc.mean(matches).as_py() or 0)
+def _looks(column: pa.ChunkedArray, reader: CellReader) -> Role:
+    """What most cells of a sample look like."""
+    if is_typed_date(column):
+        return "date"
+    if is_typed_number(column):
+        return "numeric"
+    sample = as_text(reader.sample(column))
+    with suppress(pa.ArrowInvalid):
+        sample.cast(pa.float64())
+        return "numeric"
+    sample = without_missing(sample, reader.layout.missing).drop_null()
+
+    def mostly(*patterns: str) -> bool:
+        matches = pc.match_substring_regex(sample, "|".join(patterns))
+        return bool(2 * (pc.sum(matches).as_py() or 0) >= len(sample))
+
+    if len(sample) and mostly(YEAR_FIRST, YEAR_LAST, NAMED_MONTH):
+        return "date"
+    return "numeric" if mostly(STARTS_AS_NUMBER) else "categorical"
 
 
 def _is_numeric(numbers: Numbers, column: pa.ChunkedArray) -> bool:
