@@ -120,3 +120,11 @@ def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
         own.predictor.coefficients, built_in.predictor.coefficients, atol=1e-6
     )
     assert own.objective == pytest.approx(built_in.objective, rel=1e-6)
+
+
+def test_the_python_in_the_manual_runs(configs, tmp_path, monkeypatch):
+    (tmp_path / "configs").symlink_to(configs)
+    monkeypatch.chdir(tmp_path)
+    manual, names = (configs.parent / "docs/commands.md").read_text(), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.S)), names)
+    assert names["run"].metrics["test"]["accuracy"] > 0.95 and names["model"][-1].converged_

@@ -26,7 +26,7 @@ def keras_coefficients(X, y, optimizer, loss=None, regularizer=None, **fit):
     )
     model.compile(optimizer, loss or default(from_logits=True))
     targets = y[:, None] if outputs == 1 else np.eye(outputs)[y]
-    history = model.fit(X, targets.astype("float32"), verbose=0, **IN_ORDER, **fit).history
+    history = model.fit(X, targets.astype("float32"), verbose=0, **IN_ORDER | fit).history
     kernel, bias = model.get_weights()
     return np.column_stack([kernel.T, bias]), history["loss"]
 
@@ -117,6 +117,14 @@ def test_sparse_streamed_and_chopped_runs_give_the_same_weights(
     monkeypatch.setattr(calls, "WORK_A_CALL", 8000)
     monkeypatch.setattr(feeds, "RESIDENT_SHARE", -1)
     assert_same(fitted(arrays(X, y) | SGD, shuffled), expected)
+
+
+def test_a_full_sparse_batch_trains_as_a_dense_one(arrays, fitted, new_path):
+    (X, y), whole = blobs(classes=2), {"training.batch_size": "full"}
+    dump_svmlight_file(X, y, str(path := new_path(".svm")))
+    expected = keras_coefficients(X, y, keras.optimizers.SGD(0.1), batch_size=len(y))[0]
+    assert_same(fitted(arrays(X, y) | SGD, whole), expected)
+    assert_same(fitted({"data": {"path": path, "test": 0}} | SGD, whole), expected)
 
 
 def test_bytes_train_as_their_floats_do(arrays, fitted, monkeypatch):

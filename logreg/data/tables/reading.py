@@ -20,7 +20,10 @@ from logreg.data.tables.raw import RawTable, Request, checked_names
 from logreg.data.tables.schema import FEATURE_ROLES, TableSchema
 from logreg.data.tables.workbook import read_workbook
 from logreg.errors import DataError, counted
+from logreg.memory import require_memory
 
+LEAST_BYTES_A_BYTE = 3
+"""Memory that training takes for each byte of a file, at the very least."""
 PARQUET_CHUNK_ROWS = 2**17
 TOTALS = re.compile(r"(grand |sub)?totals?\b|sum(me)?$|average$|mean$|gesamt$", re.IGNORECASE)
 
@@ -82,6 +85,8 @@ def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
 
 
 def read_table(path: Path, request: Request) -> RawTable:
+    with reading(path):
+        require_memory(LEAST_BYTES_A_BYTE * path.stat().st_size, f"{path}: reading it whole")
     chunks = list(read_chunks(path, request))
     cells = pa.concat_tables(chunk.cells for chunk in chunks)
     return replace(chunks[-1], cells=cells, numbers=np.concatenate([c.numbers for c in chunks]))
