@@ -18,7 +18,7 @@ test-jax: .venv-jax/installed
 # The main job from a wheel, outside the checkout.
 test-wheel: .venv/installed
 	set -e; site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
-	$(BIN)/python -m pip install --quiet --no-deps --target $$site .; cd $$site; \
+	$(BIN)/python -m pip install --quiet --no-deps --target $$site .; rm -rf build; cd $$site; \
 	"$(CURDIR)/$(BIN)/python" -m logreg train "$(CURDIR)/$(CONFIG)" training.epochs=2
 
 check: .venv/installed-dev

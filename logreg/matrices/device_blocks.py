@@ -6,12 +6,17 @@ from keras import ops
 
 from logreg.arrays import Tensor
 
+LIBRARY_PRODUCT_FROM = 64
+"""Columns from which two equal outputs are faster than one: only they get XLA's fast product."""
+
 
 @dataclass(frozen=True)
 class DenseTensors:
     values: Tensor
 
     def matmul(self, kernel: Tensor) -> Tensor:
+        if kernel.shape[0] == 1 and self.values.shape[1] >= LIBRARY_PRODUCT_FROM:
+            return ops.matmul(ops.repeat(kernel, 2, axis=0), ops.transpose(self.values))[:1]
         return ops.matmul(kernel, ops.transpose(self.values))
 
     def rmatmul(self, responses: Tensor) -> Tensor:

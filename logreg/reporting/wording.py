@@ -135,7 +135,7 @@ def attention(results: Results) -> Iterator[str]:
             "got no estimate. Remove one column of each such set."
         )
     loss, chance = results.metrics[results.headline]["log_loss"], results.baseline["log_loss"]
-    if loss and chance and loss > chance and not task.config.loss.class_weight:
+    if loss and chance and loss > 1.001 * chance and not task.config.loss.class_weight:
         advice = "" if task.config.exact else " Try a lower optimizer.learning_rate."
         yield f"The log loss is worse than that of guessing by class shares alone.{advice}"
 

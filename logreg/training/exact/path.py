@@ -123,7 +123,7 @@ def _choice(strengths: list[float], losses: list[float]) -> float:
     """
     index = int(np.argmax(np.array(losses) <= min(losses) * (1 + PLATEAU)))
     if not 0 < index < len(losses) - 1 or losses[index + 1] <= losses[index]:
-        return strengths[index]
+        return float(f"{strengths[index]:.3g}")
     before, at, after = losses[index - 1 : index + 2]
     offset = (before - after) / (2 * (before - 2 * at + after))
     return float(f"{strengths[index] * (strengths[index + 1] / strengths[index]) ** offset:.3g}")
