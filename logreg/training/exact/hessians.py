@@ -15,6 +15,8 @@ MOST_FACTORED = 2500
 MOST_BLOCK_ENTRIES = 4e7
 FACTORING_PER_ENTRY = 3000
 """Factoring pays while width³ is below this many times the stored entries."""
+ROWS_A_PIECE = 1024
+"""A sample is copied in pieces, so that each thread holds little of it."""
 ROWS_A_COLUMN_WHOLE = 50
 ROWS_A_COLUMN_BLOCK = 5
 """Blocks leave out the coupling between classes, so more rows than this would not improve them."""
@@ -90,8 +92,11 @@ def estimate_curvature(
 
     def block(output: int) -> Floats:
         chosen, chances = draws[output]
-        gram = rows.matrix.take(chosen).gram(np.sqrt(by_row[output, chosen] / chances)[None], dtype)
-        return _topped_up(gram, squares[output]).astype(dtype)
+        roots, gram = np.sqrt(by_row[output, chosen] / chances)[None], np.zeros((size, size), dtype)
+        for start in range(0, len(chosen), ROWS_A_PIECE):
+            piece = slice(start, start + ROWS_A_PIECE)
+            gram += rows.matrix.take(chosen[piece]).gram(roots[:, piece], dtype)
+        return _topped_up(gram, squares[output])
 
     blocks = in_threads(block, range(len(draws)))
     if shared:  # With a zero kernel, the blocks differ only by each class's variance.
