@@ -100,7 +100,7 @@ def test_an_error_in_a_loader_names_its_line(tmp_path, task_of):
 @pytest.mark.parametrize(("line", "row"), [("1 1:2\n", [2, 0, 0]), ("1 2:5 9:1\n", [0, 5, 0])])
 def test_svmlight_test_files_may_be_narrower_or_wider(line, row, table, task_of):
     test = table(line, ".svm")["data"]["path"]
-    config = table("+1 1:1 3:1\n-1 2:1\n", ".svm", test=None, test_path=test)
+    config = table("+1 1:1 3:1\r-1 2:1\r", ".svm", test=None, test_path=test)
     assert task_of(config).matrices["test"].values.toarray().tolist() == [row]
     with pytest.raises(DataError, match="line 2"):
         task_of(table("1 1:1\n0 1:x\n1 1:1\n", ".svm"))

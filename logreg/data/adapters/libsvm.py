@@ -39,7 +39,7 @@ def fitted_to(values: Values, first: int, width: int) -> Values:
 def read_svmlight(path: Path) -> tuple[Values, Array]:
     """Values whose column numbers are the file's own indices, and labels."""
     with reading(path), open_bytes(path) as file:
-        content = file.read().removeprefix(b"\xef\xbb\xbf")
+        content = b"\n".join(file.read().removeprefix(b"\xef\xbb\xbf").splitlines())
     try:
         return _parse(content)
     except (ValueError, OverflowError) as error:
