@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from logreg.arrays import Floats, Values
+from logreg.arrays import Floats, Tensor, Values
 
 DENSE_GRAM_FROM = 0.07
 """The share of stored entries from which BLAS on a dense copy beats a sparse product."""
@@ -25,6 +25,11 @@ class Block(Protocol):
 
     def gram(self, factors: Floats) -> Floats:
         """ZᵀZ, where row i of Z is the Kronecker product of `factors[:, i]` and [xᵢ, 1]."""
+
+
+def logits_of(block: Block, coefficients: Tensor) -> Tensor:
+    """coefficients · [X, 1]ᵀ: (outputs, width + 1) to (outputs, rows)."""
+    return block.matmul(coefficients[:, :-1]) + coefficients[:, -1:]
 
 
 @dataclass(frozen=True, slots=True)

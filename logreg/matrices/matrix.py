@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from logreg.arrays import Array, Floats, Integers, Values
-from logreg.matrices.blocks import Block, DenseBlock, SparseBlock
+from logreg.matrices.blocks import Block, DenseBlock, SparseBlock, logits_of
 from logreg.parallel import in_threads, thread_count
 
 DENSE_BLOCK_ENTRIES = 2**20
@@ -91,7 +91,7 @@ class Matrix:
         logits = np.empty((len(coefficients), self.rows))
 
         def fill(rows: slice, block: Block) -> Sums:
-            logits[:, rows] = block.matmul(coefficients[:, :-1]) + coefficients[:, -1:]
+            logits[:, rows] = logits_of(block, coefficients)
             return ()
 
         self.add_up(fill, len(coefficients))
@@ -100,8 +100,12 @@ class Matrix:
     def gram(self, factors: Floats, dtype: Any = np.float64) -> Floats:
         """`Block.gram` over all rows."""
         (gram,) = self.add_up(lambda rows, block: (block.gram(factors[:, rows]),), dtype=dtype)
+        return self.scaled_gram(gram)
+
+    def scaled_gram(self, gram: Floats) -> Floats:
+        """Convert, in place, a Gram matrix or Hessian from the stored values' units."""
         if self.scale is not None:
-            scale = self.scaled(np.ones((len(factors), self.width + 1))).ravel()
+            scale = np.resize(np.append(self.scale, 1.0), len(gram))
             gram *= scale[:, None] * scale
         return np.asarray(gram)
 

@@ -10,6 +10,9 @@ from logreg.errors import ConfigError, TrainingError
 from logreg.parallel import thread_limit
 from logreg.strategies.startup import backend, import_keras
 
+RESIDENT_SHARE = 0.6
+"""Of the device's memory. Larger data stays on the host, and is sent as needed."""
+
 
 @dataclass(frozen=True)
 class Devices:

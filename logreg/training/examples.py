@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from logreg.arrays import Floats, Integers
-from logreg.matrices import Block, Matrix
+from logreg.matrices import Block, Matrix, logits_of
 from logreg.model.objective import Loss, Penalty, is_correct, one_hot
 
 
@@ -23,7 +23,7 @@ class Examples:
         stored = self.matrix.scaled(coefficients)
 
         def sums(rows: slice, block: Block) -> tuple[float, int]:
-            logits = block.matmul(stored[:, :-1]) + stored[:, -1:]
+            logits = logits_of(block, stored)
             targets = one_hot(np, self.labels[rows], self.outputs, "float64")
             total = loss(np, logits, targets)[0] @ self.weights[rows]
             return total, int(np.count_nonzero(is_correct(np, logits, targets)))

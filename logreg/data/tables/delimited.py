@@ -17,7 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from logreg.data.files import open_bytes
-from logreg.data.tables.header import Grid, Header, anchored_row, find_header, usual_width
+from logreg.data.tables.header import (
+    PREVIEW_ROWS,
+    Grid,
+    Header,
+    anchored_row,
+    find_header,
+    usual_width,
+)
 from logreg.data.tables.levels import holds_byte
 from logreg.data.tables.raw import RawTable, Request
 from logreg.decoding import encoding_of
@@ -26,7 +33,6 @@ from logreg.errors import DataError
 SEPARATORS = "\t;|, "
 """In order of preference: `1,5;2,5` splits as evenly at its commas as at its semicolon."""
 PREVIEW_BYTES = 2**22
-PREVIEW_ROWS = 300
 BLOCK_BYTES = 2**24
 MOST_REMARKS = 10
 """Lines of one cell among wider rows are comments or footnotes, unless there are many."""

@@ -8,6 +8,7 @@ from logreg.data.tables.numbers import MISSING
 from logreg.data.tables.raw import Request, checked_names, name_key
 from logreg.errors import DataError, counted
 
+PREVIEW_ROWS = 300
 MOST_TITLE_CELLS = 2
 """A title, or a line such as `Exported:, Monday`, fills no more cells than this."""
 NUMBER = re.compile(r"[-+−($€£]*[.,]?\d[\d.,\s']*([eE][-+]?\d+)?[-)%]?")

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from logreg.data.tables.header import Grid, anchored_row, find_header
+from logreg.data.tables.header import PREVIEW_ROWS, Grid, anchored_row, find_header
 from logreg.data.tables.raw import RawTable, Request
 from logreg.errors import DataError, listed, suggestion
-
-PREVIEW_ROWS = 300
 
 
 def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:

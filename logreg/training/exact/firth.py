@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from logreg.arrays import Floats, Mask
-from logreg.matrices import Block
+from logreg.matrices import Block, logits_of
 from logreg.model.objective import Penalty
 from logreg.training.exact.collinearity import independent
 from logreg.training.exact.curvature import Factor
@@ -63,7 +63,7 @@ class _FirthProblem(Problem):
         stored = rows.matrix.scaled(np.vstack([coefficients, whitening]))
 
         def pull(span: slice, block: Block) -> tuple[Floats]:
-            products = block.matmul(stored[:, :-1]) + stored[:, -1:]
+            products = logits_of(block, stored)
             excess = np.tanh(products[:1] / 2) / 2
             leverages = (
                 rows.weights[span] * (0.25 - excess**2) * np.square(products[1:]).sum(axis=0)

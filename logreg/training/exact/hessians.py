@@ -3,7 +3,7 @@
 import numpy as np
 
 from logreg.arrays import Floats, Integers
-from logreg.matrices import Block
+from logreg.matrices import Block, logits_of
 from logreg.parallel import in_threads
 from logreg.training.exact.curvature import Blocks, Curvature, Diagonal
 from logreg.training.exact.problem import Problem, WeightedRows
@@ -40,7 +40,7 @@ def whole_hessian(
 
     def of_block(span: slice, block: Block) -> tuple[Floats]:
         if outputs == 1 and residuals_instead is None:  # √(p(1 − p)) is 1 / (2 cosh(z / 2)).
-            halves = (block.matmul(stored[:, :-1]) + stored[:, -1:]) / 2
+            halves = logits_of(block, stored) / 2
             return (block.gram(np.sqrt(rows.weights[span]) / (2 * np.cosh(halves))),)
         if residuals_instead is None:
             residuals = _residuals(rows, stored, span, block)
@@ -57,10 +57,7 @@ def whole_hessian(
         return (hessian,)
 
     (hessian,) = rows.matrix.add_up(of_block, outputs)
-    if rows.matrix.scale is not None:
-        scale = rows.matrix.scaled(np.ones(rows.shape)).ravel()
-        hessian *= scale[:, None] * scale
-    return np.asarray(hessian)
+    return rows.matrix.scaled_gram(hessian)
 
 
 def exact_curvature(problem: Problem, coefficients: Floats) -> Blocks:
@@ -121,7 +118,7 @@ def mean_squares(rows: WeightedRows, coefficients: Floats) -> Floats:
 
 
 def _residuals(rows: WeightedRows, stored: Floats, span: slice, block: Block) -> Floats:
-    logits = block.matmul(stored[:, :-1]) + stored[:, -1:]
+    logits = logits_of(block, stored)
     return np.asarray(exact_cross_entropy(np, logits, rows.targets(span))[1])
 
 

@@ -10,11 +10,11 @@ from logreg.arrays import Floats, Tensor
 from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors
 from logreg.model.objective import one_hot
+from logreg.strategies.devices import RESIDENT_SHARE
 from logreg.strategies.startup import backend
 from logreg.training.exact.problem import WeightedRows, block_sums
 from logreg.training.exact.row_terms import RowTerm
 
-RESIDENT_SHARE = 0.6
 CHUNK_SHARE = 1 / 64
 """Of the device's memory, for one chunk as float64. The rest is left for work."""
 MOST_CHUNK_BYTES = 2**31
@@ -35,9 +35,7 @@ class DeviceSummer:
         }
         self._latest: tuple[WeightedRows, list[tuple[Tensor, Tensor]]] | None = None
 
-    def __call__(
-        self, term: RowTerm, coefficients: Floats, rows: WeightedRows, dtype: Any
-    ) -> tuple[Any, ...]:
+    def __call__(self, term: RowTerm, coefficients: Floats, rows: WeightedRows) -> tuple[Any, ...]:
         if self._latest is None or self._latest[0] is not rows:
             by_row = rows.labels.astype(np.int32), rows.weights
             pairs = [

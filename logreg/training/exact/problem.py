@@ -8,7 +8,7 @@ import numpy as np
 
 from logreg.arrays import Floats, Integers, Namespace, Tensor
 from logreg.errors import DataError
-from logreg.matrices import Block, Matrix
+from logreg.matrices import Block, Matrix, logits_of
 from logreg.model.objective import Penalty, one_hot
 from logreg.training.exact import row_terms
 from logreg.training.exact.row_terms import RowTerm
@@ -21,14 +21,14 @@ class Summer(Protocol):
     """Adds up a `RowTerm` somewhere other than in this process's NumPy."""
 
     def __call__(
-        self, term: RowTerm, coefficients: Floats, rows: "WeightedRows", dtype: Any
+        self, term: RowTerm, coefficients: Floats, rows: "WeightedRows"
     ) -> tuple[Any, ...]: ...
 
 
 def block_sums(
     xp: Namespace, term: RowTerm, block: Any, coefficients: Tensor, targets: Tensor, weights: Tensor
 ) -> tuple[Tensor, ...]:
-    logits = block.matmul(coefficients[:, :-1]) + coefficients[:, -1:]
+    logits = logits_of(block, coefficients)
     total, responses = term(xp, logits, targets, weights)
     if responses is None:
         return (total,)
@@ -70,7 +70,7 @@ class WeightedRows:
             return block_sums(np, term, block, stored, self.targets(rows), self.weights[rows])
 
         if self.summer:
-            total, *parts = self.summer(term, stored, self, dtype)
+            total, *parts = self.summer(term, stored, self)
         else:
             total, *parts = self.matrix.add_up(on_host, len(stored), dtype)
         return total, self.matrix.scaled(np.concatenate(parts, axis=1)) if parts else None

@@ -13,11 +13,9 @@ from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors, SparseTensors
 from logreg.memory import aligned, aligned_empty
 from logreg.parallel import thread_count
-from logreg.strategies import Devices
+from logreg.strategies.devices import RESIDENT_SHARE, Devices
 from logreg.strategies.startup import backend
 
-RESIDENT_SHARE = 0.6
-"""Of the device's memory. Larger data stays on the host, and batches are sent as needed."""
 SPARE_ROOM = 1.15
 """Sparse buffers are made this much larger than needed, so that they seldom grow and recompile."""
 
