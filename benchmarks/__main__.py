@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-GROUPS = ("minibatch", "exact", "tables", "sweeps")
+GROUPS = ("minibatch", "exact", "tables", "sweeps", "scale")
 
 print("| Job | logreg | Peer | Fastest peer | Ratio |\n|---|---|---|---|---|")
 for request in sys.argv[1:] or GROUPS:

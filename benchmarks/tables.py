@@ -29,9 +29,12 @@ def fit_ours(config):
     from logreg.config import load_config
     from logreg.fitting import fit
     from logreg.runner import load_task
+    from logreg.spill import spilling
     from logreg.strategies import Devices
 
-    seconds, result = timed(lambda: fit(load_task(load_config(config)), Devices()))
+    checked = load_config(config)
+    with spilling(checked.data.stream):
+        seconds, result = timed(lambda: fit(load_task(checked), Devices()))
     return seconds, peak_gigabytes(), result
 
 

@@ -2,12 +2,13 @@
 
 import threading
 import time
+import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from logreg.arrays import Floats
+from logreg.arrays import Array, Floats
 from logreg.config import Config
 from logreg.config.schema import Loss
 from logreg.data.dataset import Dataset, Rows
@@ -24,10 +25,10 @@ from logreg.model.objective import Penalty, RowLoss
 from logreg.model.predictor import Predictor
 from logreg.parallel import single_threaded_blas
 from logreg.plugins import is_plugin
+from logreg.spill import spilled, spilling
 from logreg.strategies import Devices
-from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, find_optimum
+from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, SummerMaker, find_optimum
 from logreg.training.exact.path import PenaltyPath
-from logreg.training.exact.problem import Summer
 from logreg.training.examples import Examples, balanced_weights
 from logreg.training.progress import Observer
 from logreg.training.snapshots import Checkpoints
@@ -58,6 +59,19 @@ class Task:
         matrices |= {"validation": self.validation.matrix} if self.validation else {}
         test = self.dataset.test
         return matrices | ({"test": self.encoder.matrix(test.inputs)} if test else {})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the encoded data. It ties a checkpoint to its data, and workers to each other."""
+        with spilling(self.config.data.stream):
+            arrays: list[Array] = [self.train.weights]
+            for name, matrix in self.matrices.items():
+                arrays += [self.dataset.splits[name].labels, *matrix.arrays]
+        checksum = 0
+        for array in arrays:
+            stored = array.T if array.flags.f_contiguous else np.ascontiguousarray(array)
+            checksum = zlib.crc32(stored.reshape(-1).view(np.uint8).data, checksum)
+        return f"{checksum:08x}"
 
 
 @dataclass(frozen=True)
@@ -94,8 +108,9 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Task:
                 f"{rows.place}: the weights leave fewer than two classes to tell apart. "
                 "Check data.weight and loss.class_weight."
             )
-        labels = (rows.labels == classes.positive).astype(np.int32) if outputs == 1 else rows.labels
-        return Examples(encoder.matrix(rows.inputs), labels, weights / weights.mean(), outputs)
+        labels = spilled(rows.labels == classes.positive, np.int32) if outputs == 1 else rows.labels
+        weights = spilled(weights / weights.mean())
+        return Examples(encoder.matrix(rows.inputs), labels, weights, outputs)
 
     validation = examples(dataset.validation) if dataset.validation else None
     return Task(config, dataset, classes, encoder, examples(train), validation)
@@ -136,17 +151,19 @@ def _optimum(task: Task, devices: Devices, observe: Observer | None) -> Optimum:
         lambda: folds(rows.labels, INNER_FOLDS, task.config.data.seed, rows.groups, rows.times),
         task.validation,
         observe,
-        _summer(matrix, devices),
+        _summer_maker(matrix, devices),
         _observations(rows) if loss.firth else None,
+        devices.team,
     )
 
 
-def _summer(matrix: Matrix, devices: Devices) -> Summer | None:
-    if not devices.gpu or matrix.is_sparse or matrix.stored < GPU_FROM_ENTRIES:
+def _summer_maker(matrix: Matrix, devices: Devices) -> SummerMaker | None:
+    mirrored = devices.replicas and devices.team.size == 1 and devices.replicas.count > 1
+    if matrix.is_sparse or not (mirrored or (devices.gpu and matrix.stored >= GPU_FROM_ENTRIES)):
         return None
     from logreg.training.exact.on_device import DeviceSummer  # Imports Keras.
 
-    return DeviceSummer(matrix, devices.memory)
+    return partial(DeviceSummer, devices=devices)
 
 
 def _solve(task: Task, devices: Devices, observe: Observer | None) -> Fit:

@@ -1,6 +1,10 @@
 """Whether work fits in memory, and where in memory arrays start."""
 
 import math
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,15 +14,39 @@ from logreg.arrays import Array
 from logreg.errors import DataError
 
 ALIGNMENT = 64
+NEGLIGIBLE_BYTES = 2**26
+GROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+STREAM_ADVICE = "Set data.stream: true, which keeps it on disk."
 
 
-def require_memory(size: float, what: str) -> None:
-    available = psutil.virtual_memory().available
-    if size > available:
+def require_memory(size: float, what: str, advice: str = "Use fewer rows or features.") -> None:
+    if size > NEGLIGIBLE_BYTES and size > (available := available_memory()):
         raise DataError(
-            f"{what} would take {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is "
-            "free. Use fewer rows or features."
+            f"{what} would take at least {size / 1e9:,.1f} GB of memory, and "
+            f"{available / 1e9:,.1f} GB is free. {advice}"
         )
+
+
+def available_memory() -> float:
+    """The least that the machine, a container or `ulimit` leaves."""
+    process = psutil.Process()
+    used, room = process.memory_info(), [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            room += [limit - taken for limit in process.rlimit(kind)[:1] if limit > 0]
+        room += [limit - (used.rss - used.shared) for limit in _container_limits()]
+    return float(max(min(room), 0))
+
+
+def _container_limits() -> Iterator[int]:
+    """Those of the process's control group and of the groups above it, version 1 or 2."""
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            if name := GROUP_LIMITS.get(controller):
+                for level in (Path(group), *Path(group).parents):
+                    with suppress(OSError, ValueError):
+                        yield int(Path(f"/sys/fs/cgroup/{controller}{level}", name).read_text())
 
 
 def aligned(array: Array) -> Array:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from logreg.config import flat_settings, to_yaml
 from logreg.reporting import tables, wording
@@ -25,14 +26,13 @@ def write_outputs(folder: RunFolder, results: Results, history: list[Row], board
         build_network(results.task.train.matrix, predictor.coefficients).save(partial)
 
     log, coefficients = pd.DataFrame(history), tables.coefficient_table(results)
-    predictions = tables.held_out_predictions(results)
-    for name, table in (
-        ("history", log),
-        ("coefficients", coefficients),
-        ("predictions", predictions),
+    for name, pieces in (
+        ("history", [pa.table(log)]),
+        ("coefficients", [pa.table(coefficients)]),
+        ("predictions", tables.held_out_predictions(results)),
     ):
-        with replacing(path / f"{name}.csv") as partial:
-            tables.write_csv(table, partial)
+        with replacing(path / f"{name}.csv") as partial, partial.open("wb") as file:
+            tables.write_csv(pieces, file)
 
     figures = draw_all(results, log)
     confusion = next(figure.png for figure in figures if figure.name == "confusion_matrix")

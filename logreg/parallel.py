@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
@@ -40,11 +41,33 @@ def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Re
     return _pool(os.getpid()).submit(copy_context().run, function, *arguments)
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    if len(items) < 2 or thread_count() == 1:
-        return [function(item) for item in items]
-    jobs = [in_background(function, item) for item in items]
-    return [job.result() for job in jobs]
+def in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], at_once: int | None = None
+) -> list[Result]:
+    most = at_once or (thread_count() if thread_count() < _cores() else len(items))
+    return list(ahead(function, items, min(most, len(items))))
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
+) -> Iterator[Result]:
+    """The results in order, with no more than `at_once` of them under way or waiting."""
+    at_once = at_once or thread_count()
+    if at_once < 2 or thread_count() == 1:
+        yield from map(function, items)
+        return
+    jobs: deque[Future[Result]] = deque()
+    for item in items:
+        finished = [jobs.popleft().result()] if len(jobs) == at_once else []
+        jobs.append(in_background(function, item))
+        yield from finished
+    while jobs:
+        yield jobs.popleft().result()
+
+
+def spans(count: int, length: int) -> list[slice]:
+    """Slices that cover `count` rows, `length` at a time. No rows give one empty slice."""
+    return [slice(first, min(first + length, count)) for first in range(0, max(count, 1), length)]
 
 
 @cache

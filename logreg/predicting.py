@@ -2,10 +2,12 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pyarrow as pa
 
 from logreg.data.new_rows import Note
 from logreg.errors import ConfigError
@@ -37,12 +39,14 @@ def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
 
 def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
     predictor, unseen = run.predictor, Counter[str]()
-    for index, inputs in enumerate(run.chunks(path, note)):
-        probabilities = np.exp(predictor.log_probabilities(inputs))
-        tables.write_csv(
-            tables.prediction_table(predictor, inputs, probabilities), sink, header=not index
-        )
-        if isinstance(predictor.encoder, TableEncoder):
-            unseen.update(predictor.encoder.unseen(inputs))
+
+    def pieces() -> Iterator[pa.Table]:
+        for inputs in run.chunks(path, note):
+            probabilities = np.exp(predictor.log_probabilities(inputs))
+            yield tables.prediction_table(predictor, inputs, probabilities)
+            if isinstance(predictor.encoder, TableEncoder):
+                unseen.update(predictor.encoder.unseen(inputs))
+
+    tables.write_csv(pieces(), sink)
     for sentence in wording.unseen_levels(unseen):
         note(sentence)

@@ -1,15 +1,14 @@
 """One experiment, step by step."""
 
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from logreg.arrays import Array
 from logreg.config import Config, Overrides, Source, load_config, to_yaml
 from logreg.data.loading import load_splits
-from logreg.errors import ConfigError, DataError
+from logreg.errors import ConfigError, DataError, listed
 from logreg.fitting import Task, fit, prepare
 from logreg.outputs import write_outputs
 from logreg.reporting import console
@@ -18,9 +17,11 @@ from logreg.reporting.history import row_maker
 from logreg.reporting.terminal import Terminal
 from logreg.results import evaluate_fit
 from logreg.run import Run, load
-from logreg.store.checkpoints import FolderCheckpoints, fingerprint
+from logreg.spill import spilling
+from logreg.store.checkpoints import FolderCheckpoints
 from logreg.store.folder import CONFIG, RunFolder, refuse_occupied
-from logreg.strategies import start_strategy
+from logreg.strategies import Devices, start_strategy
+from logreg.strategies.cluster import is_chief
 from logreg.training.progress import Progress
 
 SMALL_STEP_ENTRIES = 300_000
@@ -34,10 +35,12 @@ def train(
 ) -> Run:
     """Train from a YAML file or a mapping, and write the run folder."""
     config = config if isinstance(config, Config) else load_config(config, overrides)
-    out = None if out is None else Path(out)
+    out, terminal = None if out is None else Path(out), Terminal(quiet=not verbose)
+    if not is_chief(config.strategy):
+        return _assist(load_task(config), out, terminal)
     refuse_occupied(out)
     task = load_task(config)
-    return start(task, RunFolder.claim(out, config.name), Terminal(quiet=not verbose))
+    return start(task, RunFolder.claim(out, config.name), terminal)
 
 
 def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
@@ -46,18 +49,21 @@ def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
     if run.is_finished:
         terminal.line(f"{run.path} is already finished.")
         return load(run.path)
-    original = run.started_with()
-    return proceed(load_task(load_config(run.path / CONFIG)), run, original, terminal)
+    original, config = run.started_with(), load_config(run.path / CONFIG)
+    if not is_chief(config.strategy):
+        return _assist(load_task(config), run.path, terminal)
+    return proceed(load_task(config), run, original, terminal)
 
 
 def load_task(config: Config) -> Task:
-    return prepare(*load_splits(config.data, config.features), config)
+    with spilling(config.data.stream):
+        return prepare(*load_splits(config.data, config.features), config)
 
 
 def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
     try:
         with folder.writing():
-            folder.start(to_yaml(task.config), fingerprint_of(task))
+            folder.start(to_yaml(task.config), task.fingerprint)
             _execute(task, folder, terminal)
     except (ConfigError, DataError):
         folder.discard()
@@ -66,7 +72,7 @@ def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
 
 
 def proceed(task: Task, folder: RunFolder, original: str, terminal: Terminal) -> Run:
-    if fingerprint_of(task) != original:
+    if task.fingerprint != original:
         raise DataError(
             f"{task.dataset.train.place}: the data has changed since {folder.path} was started, so "
             "the run cannot be resumed. Restore the data, or start anew with `logreg train`."
@@ -82,7 +88,7 @@ def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> None:
     checkpoints = FolderCheckpoints(folder, config.training.checkpoint_seconds)
     history, image_shape = checkpoints.history, task.dataset.source.image_shape
     with (
-        start_strategy(config.strategy, _has_small_steps(task)) as devices,
+        _started(task) as devices,
         tensorboard(folder.path / "tensorboard", image_shape, history) as board,
     ):
         board.describe(to_yaml(config))
@@ -95,23 +101,47 @@ def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> None:
 
             fitted = fit(task, devices, observe, checkpoints)
         results = evaluate_fit(task, fitted, devices)
+        devices.part()
         write_outputs(folder, results, history, board)
     console.show_results(terminal, results, folder.path)
+
+
+def _assist(task: Task, out: Path | None, terminal: Terminal) -> Run:
+    """The part of a worker other than the chief: the same sums, and no files."""
+    terminal.line("This worker is helping the chief, which shows the progress and writes the run.")
+    with _started(task) as devices:
+        results = evaluate_fit(task, fit(task, devices), devices)
+        devices.part()
+        return Run(out or Path(), results.document(), results.fit.predictor)
+
+
+@contextmanager
+def _started(task: Task) -> Iterator[Devices]:
+    config = task.config
+    with (
+        spilling(config.data.stream),
+        start_strategy(config.strategy, _has_small_steps(task)) as devices,
+    ):
+        if others := devices.team.dissenters(_checksum(task)):
+            raise DataError(
+                f"The data or config of worker {listed(others)} differs from the chief's. Give "
+                "every worker the same. Only paths and the strategy section may differ."
+            )
+        yield devices
+
+
+def _checksum(task: Task) -> int:
+    """Of all that must be the same on every worker."""
+    settings = task.config.model_dump_json(
+        include={"seed", "model", "loss", "optimizer", "training", "evaluation"},
+        exclude={"loss": {"name"}, "training": {"callbacks", "checkpoint_seconds"}},
+    )
+    loss, callbacks = Path(task.config.loss.name).name, len(task.config.training.callbacks)
+    facts = settings, loss, callbacks, task.config.data.seed, task.fingerprint
+    return zlib.crc32(repr(facts).encode())
 
 
 def _has_small_steps(task: Task) -> bool:
     matrix, size = task.train.matrix, task.config.training.batch_size
     share = 1 if size == "full" else min(size / matrix.rows, 1)
     return not task.config.exact and matrix.stored * share < SMALL_STEP_ENTRIES
-
-
-def fingerprint_of(task: Task) -> str:
-    return fingerprint(_contents(task))
-
-
-def _contents(task: Task) -> Iterator[Array]:
-    yield np.asarray(task.train.weights)
-    for name, matrix in task.matrices.items():
-        yield task.dataset.splits[name].labels
-        values = matrix.values
-        yield from (values.data, values.indices, values.indptr) if matrix.is_sparse else (values,)

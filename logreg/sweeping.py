@@ -23,6 +23,7 @@ from logreg.parallel import single_threaded_blas
 from logreg.reporting.terminal import Terminal
 from logreg.reporting.wording import fixed
 from logreg.run import Run, load
+from logreg.spill import spilling
 from logreg.store.folder import STARTED, RunFolder
 from logreg.strategies.startup import import_keras
 
@@ -93,6 +94,11 @@ def _trials(source: Path, assignments: list[str]) -> list[Trial]:
     if len(grid) > MAX_TRIALS:
         raise ConfigError(f"command line: a sweep has at most {MAX_TRIALS:,} trials. Narrow it.")
     configs = [load_config(source, list(point)) for point in grid]
+    if any(config.strategy.name == "multi_worker" for config in configs):
+        raise ConfigError(
+            "strategy.name is multi_worker, but a sweep runs in one process. Add "
+            "strategy.name=auto, and give each machine its own part of the grid."
+        )
     ranked_by_folds = all(config.evaluation.folds for config in configs)
     if not ranked_by_folds and not all(
         c.data.validation or c.data.validation_path for c in configs
@@ -112,11 +118,10 @@ def _loaded(data: str, features: str) -> tuple[Dataset, Classes]:
 def _run(trial: Trial, parent: Path) -> tuple[Run, bool]:
     """A trial's folder is named for its settings and data, so a repeated sweep finds it again."""
     config, quiet = trial.config, Terminal(quiet=True)
-    task = prepare(
-        *_loaded(config.data.model_dump_json(), config.features.model_dump_json()), config
-    )
-    fingerprint = runner.fingerprint_of(task)
-    digest = hashlib.sha256((to_yaml(config) + fingerprint).encode()).hexdigest()[:8]
+    with spilling(config.data.stream):
+        loaded = _loaded(config.data.model_dump_json(), config.features.model_dump_json())
+        task = prepare(*loaded, config)
+    digest = hashlib.sha256((to_yaml(config) + task.fingerprint).encode()).hexdigest()[:8]
     readable = re.sub(r"[^\w.=+-]+", "_", re.sub(r"(^| )\w+\.(?=[\w.]+=)", r"\1", trial.label))
     folder = RunFolder(parent / f"{readable[:80].lstrip('.')}_{digest}")
     if folder.is_finished:

@@ -81,7 +81,7 @@ def idle_settings(config: Config) -> Iterator[Objection]:
     data, adapter = config.data, config.data.adapter
     by_adapter = (f"with the {adapter} adapter. Remove it", "data.adapter", "data.path")
     if adapter != "table":
-        yield from idle("data", Layout.model_fields, *by_adapter)
+        yield from idle("data", (*Layout.model_fields, "stream"), *by_adapter)
     if not _gives_table(adapter):
         yield from idle("data", ("target", "weight", "group", "time"), *by_adapter)
         yield from idle("features", Features.model_fields.keys() - {"scale"}, *by_adapter)
@@ -110,6 +110,9 @@ def idle_settings(config: Config) -> Iterator[Objection]:
         yield from idle("features", ["reference"], reason, *causes)
         yield from idle("model", ["reference_class"], reason, *causes)
 
+    for name, owner in (("replicas", "mirrored"), ("timeout", "multi_worker")):
+        if config.strategy.name != owner:
+            yield from idle("strategy", [name], f"unless strategy.name is {owner}", "strategy.name")
     if config.strategy.name == "cpu":
         memory = ("memory_growth", "memory_fraction")
         yield from idle("strategy", memory, "on the CPU. Remove it", "strategy.name")

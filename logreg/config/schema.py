@@ -19,7 +19,7 @@ from logreg.config.values import (
 
 ADAPTERS = ("mnist", "penguins", "table", "idx", "npz", "libsvm", "python")
 LOSSES = ("cross_entropy", "focal")
-STRATEGIES = ("auto", "cpu", "gpu")
+STRATEGIES = ("auto", "cpu", "gpu", "mirrored", "multi_worker")
 
 
 class Section(BaseModel):
@@ -97,6 +97,8 @@ class Data(Layout):
     for `mnist`, the first 5,000 training images."""
     seed: Whole = 0
     """Draws the splits and folds."""
+    stream: bool = False
+    """Keep the table and its encoded rows on disk, for CSV or Parquet larger than memory."""
 
 
 class Features(Section):
@@ -209,7 +211,12 @@ class Training(Section):
 
 class Strategy(Section):
     name: Annotated[str, spelled_as(STRATEGIES)] = "auto"
-    """`cpu`, `gpu`, or `auto`: the GPU if there is one."""
+    """`cpu`, `gpu`, or `auto`: the GPU if there is one. `mirrored` shares each sum among this
+    machine's GPUs, and `multi_worker` among the processes in `TF_CONFIG`."""
+    replicas: Annotated[Count, Field(le=64)] | None = None
+    """How many devices `mirrored` uses. Default: all GPUs, or without one, two logical CPUs."""
+    timeout: Annotated[Positive, Field(le=1e6)] = 60.0
+    """The seconds that a worker of `multi_worker` waits for another, to start or to answer."""
     memory_growth: bool = True
     """Take GPU memory as it is needed, not all at once."""
     memory_fraction: Annotated[Positive, Field(le=1)] | None = None

@@ -10,6 +10,8 @@ import pandas as pd
 from logreg.arrays import Array, Floats, Inputs, Integers
 from logreg.config.schema import Data, Features
 from logreg.data.tables.schema import TableSchema
+from logreg.data.tables.stored import StoredFrame, rows_of
+from logreg.spill import taken
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,11 @@ class Rows:
         """The rows at these ascending positions. A run of neighbours is not copied."""
         adjacent = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
         chosen = slice(indices[0], indices[-1] + 1) if adjacent else indices
-        is_frame = isinstance(self.inputs, pd.DataFrame)
-        return replace(
-            self,
-            inputs=self.inputs.iloc[chosen] if is_frame else self.inputs[chosen],
-            labels=self.labels[chosen],
-            numbers=self.numbers[chosen],
-            weights=None if self.weights is None else self.weights[chosen],
-            groups=None if self.groups is None else self.groups[chosen],
-            times=None if self.times is None else self.times[chosen],
-        )
+        is_frame = isinstance(self.inputs, pd.DataFrame | StoredFrame)
+        inputs = rows_of(self.inputs, chosen) if is_frame else self.inputs[chosen]
+        arrays = {n: getattr(self, n) for n in ("labels", "numbers", "weights", "groups", "times")}
+        by_row = {name: taken(array, chosen) for name, array in arrays.items() if array is not None}
+        return replace(self, inputs=inputs, **by_row)  # type: ignore[arg-type]
 
     def where(self, mask: Array) -> Self:
         return self.take(np.flatnonzero(mask))

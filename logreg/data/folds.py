@@ -3,6 +3,7 @@
 import numpy as np
 
 from logreg.arrays import Floats, Integers, Mask
+from logreg.spill import spilled
 
 Fold = tuple[Mask, Mask]
 """The rows to fit on, and the rows to score."""
@@ -25,26 +26,30 @@ def folds(
         order = shuffled_by_stratum(strata, rng)
         if groups is not None:
             order = order[np.lexsort((-sizes[order], strata[order]))]
-        fold = np.empty(len(order), np.int32)
-        fold[order] = np.arange(len(order)) % count
+        fold = np.empty(len(order), np.int16)
+        for index in range(count):
+            fold[order[index::count]] = index
         pairs = [((fold != index)[units], (fold == index)[units]) for index in range(count)]
-    result = []
+    result, totals = [], np.bincount(labels)
     for fit, held in pairs:
-        absent = np.bincount(labels, fit) == 0
+        absent = totals == np.bincount(labels[~fit], minlength=len(totals))
         if absent.any():
             stays = absent[labels] & held
             if groups is not None:
                 stays = np.isin(groups, groups[stays])
             fit, held = fit | (stays & (times is None)), held & ~stays
-        if held.any() and np.count_nonzero(np.bincount(labels, fit)) > 1:
-            result.append((fit, held))
+            absent = np.bincount(labels, fit) == 0
+        if held.any() and np.count_nonzero(~absent) > 1:
+            result.append((spilled(fit), spilled(held)))
     return result
 
 
-def units_of(labels: Integers, groups: Integers | None) -> tuple[Integers, Integers, Integers]:
+def units_of(
+    labels: Integers, groups: Integers | None
+) -> tuple[Integers | slice, Integers, Integers]:
     """Each row's unit (its group, or itself); each unit's rarest class; each unit's size."""
     if groups is None:
-        return np.arange(len(labels)), labels, np.ones(len(labels), np.int64)
+        return slice(None), labels, np.broadcast_to(1, len(labels))
     _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     rarest_last = np.argsort(-np.bincount(labels)[labels], kind="stable")
     strata = np.empty(len(sizes), np.int32)
@@ -53,8 +58,9 @@ def units_of(labels: Integers, groups: Integers | None) -> tuple[Integers, Integ
 
 
 def shuffled_by_stratum(strata: Integers, rng: np.random.Generator) -> Integers:
-    order = rng.permutation(len(strata))
-    return order[np.argsort(strata[order].astype(np.int16), kind="stable")]
+    order = np.arange(len(strata), dtype=np.min_scalar_type(len(strata)))
+    rng.shuffle(order)
+    return order[np.argsort(strata.astype(np.int16)[order], kind="stable")]
 
 
 def time_rank(times: Floats) -> Integers:

@@ -12,6 +12,7 @@ from logreg.arrays import Array
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.tables.levels import case_matters, in_order, level_keys
 from logreg.errors import ConfigError, DataError, counted, listed, nearest, suggestion
+from logreg.spill import spilled
 
 MAX_CLASSES = 2000
 MOST_FRACTIONAL_CLASSES = 10
@@ -87,15 +88,15 @@ def with_indices(rows: Rows, classes: Classes) -> Rows:
                 f"does not occur in training, which has {listed(classes.names)}. If it means "
                 f'"{match}", set data.label_map: {{"{text}": "{match}"}}.'
             )
-    labels = np.array([-1 if index is None else index for index in (*indices, None)])[codes]
+    labels = np.array([-1 if i is None else i for i in (*indices, None)], np.int32)[codes]
     if not (labels >= 0).any():
         raise DataError(f"{rows.place}: no row has a label. For such rows, use `logreg predict`.")
-    return replace(rows, labels=labels.astype(np.int32)).where(labels >= 0)
+    return replace(rows, labels=spilled(labels)).where(labels >= 0)
 
 
 def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> Classes:
     codes, texts = _distinct(rows, label_map)
-    counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     present = [texts[code] for code in np.argsort(-counts, kind="stable") if texts[code]]
     numbers = [text for text in present if text.lower() not in NO_LABEL]
     numeric = len(numbers) > 1 and all(map(_is_number, numbers))
@@ -140,7 +141,9 @@ def _refuse_strays(rows: Rows, codes: Array, texts: list[str], counts: Array) ->
 
 def _distinct(rows: Rows, label_map: Mapping[str, str]) -> tuple[Array, list[str]]:
     """Each row's position in a list of mapped label texts; -1 where it has none."""
-    codes, uniques = pd.factorize(rows.labels)
+    labels: Any = rows.labels
+    is_coded = isinstance(labels, pd.Categorical)
+    codes, uniques = (labels.codes, labels.categories) if is_coded else pd.factorize(labels)
     if len(uniques) > MAX_CLASSES + len(label_map):
         raise DataError(
             f"{rows.place}: the target has {len(uniques):,} different values, and the limit is "

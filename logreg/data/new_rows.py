@@ -20,6 +20,8 @@ from logreg.data.tables.reading import from_frame, read_chunks, read_table, requ
 from logreg.data.tables.schema import FEATURE_ROLES, TableSchema
 from logreg.errors import DataError, listed
 
+IN_PARTS = "Split the file."
+
 Note = Callable[[str], None]
 
 
@@ -50,7 +52,7 @@ def table_chunks(path: Path, schema: TableSchema, note: Note) -> Iterator[Inputs
 
 
 def labelled_table(path: Path, schema: TableSchema, note: Note) -> Rows:
-    raw = read_table(path, request_for(schema, labelled=True))
+    raw = read_table(path, request_for(schema, labelled=True), IN_PARTS)
     for sentence in raw.notes:
         note(sentence)
     return table.labelled_rows(raw, schema)
@@ -83,7 +85,7 @@ def array_file(path: Path, width: int, first_index: int | None) -> tuple[Values,
     elif "ubyte" in path.name or "idx3" in path.name:
         values = idx.read_idx(path)
     else:
-        raw = read_table(path, Request())
+        raw = read_table(path, Request(), IN_PARTS)
         reader, names = CellReader(raw, Layout()), list(raw.names)
         if len(names) == width + 1:
             target = raw.find("label") or names[-1]

@@ -56,11 +56,13 @@ def _held_out(rows: Rows, count: int, rng: np.random.Generator, name: str) -> Ma
         members = np.split(order, np.cumsum(np.bincount(strata))[:-1])
         quotas = _quotas(np.bincount(strata, sizes), count)
         for stratum, quota in zip(members, quotas, strict=True):
-            midpoints = np.cumsum(sizes[stratum]) - sizes[stratum] / 2
+            enough = sizes[stratum[: quota + 1]]
+            midpoints = np.cumsum(enough) - enough / 2
             taken = max(np.searchsorted(midpoints, quota), min(quota, 1))
             chosen[stratum[: min(taken, len(stratum) - 1)]] = True
         held = chosen[units]
-    lost = np.count_nonzero(np.bincount(rows.labels, ~held)) < len(np.unique(rows.labels))
+    totals = np.bincount(rows.labels)
+    lost = (np.bincount(rows.labels[held], minlength=len(totals)) == totals)[totals > 0].any()
     if lost or not held.any():
         problem = "a class without training rows" if lost else "no rows to hold out"
         raise DataError(

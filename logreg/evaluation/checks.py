@@ -8,7 +8,7 @@ import pandas as pd
 from logreg.arrays import Array
 from logreg.data.dataset import Rows
 from logreg.data.tables.schema import TableSchema
-from logreg.matrices import Matrix
+from logreg.matrices import Matrix, by_row
 
 SAME = 1e-14
 LEAST_TELLING_FEATURES = 4
@@ -19,7 +19,9 @@ LEAST_EXPECTED_CHANGES = 10
 
 def leaking_columns(rows: Rows, table: TableSchema) -> list[str]:
     """Columns by which the rows, once sorted, hardly ever change class."""
-    sample = np.random.default_rng(0).permutation(len(rows))[:LEAK_SAMPLE]
+    rng = np.random.default_rng(0)
+    rows = rows.take(np.sort(rng.choice(len(rows), min(LEAK_SAMPLE, len(rows)), replace=False)))
+    sample = rng.permutation(len(rows))  # Ties must not keep the order of a sorted file.
     labels = rows.labels[sample]
     shares = np.bincount(labels) / len(labels)
     chance = 1 - shares @ shares
@@ -47,17 +49,20 @@ def repeated_rows(train: Matrix, held_out: dict[str, Matrix]) -> dict[str, int]:
         return {}
     train = train if train.is_sparse else train.centred()[0]
     direction = np.random.default_rng(0).uniform(1, 2, (1, train.width + 1))
-    known = np.sort(train.matmul(direction)[0])
-    if np.count_nonzero(np.diff(known) > SAME * np.abs(known[1:])) < len(known) / 2:
+    known = train.matmul(direction)[0]
+    known.sort()
+    differs = by_row(lambda low, high: high - low > SAME * np.abs(high), known[:-1], known[1:])
+    if np.count_nonzero(differs) < len(known) / 2:
         return {}
 
-    def count(matrix: Matrix) -> int:
-        probes = np.sort(replace(matrix, shift=train.shift).matmul(direction)[0])
+    def is_known(probes: Array) -> Array:
         margin = SAME * np.abs(probes)
-        above, below = (
-            np.searchsorted(known, probes + margin, "right"),
-            np.searchsorted(known, probes - margin),
-        )
-        return int(np.count_nonzero(above > below))
+        nearest = known[np.minimum(np.searchsorted(known, probes - margin), len(known) - 1)]
+        return np.asarray(np.abs(nearest - probes) <= margin)
+
+    def count(matrix: Matrix) -> int:
+        probes = replace(matrix, shift=train.shift).matmul(direction)[0]
+        probes.sort()
+        return int(np.count_nonzero(by_row(is_known, probes)))
 
     return {name: count(matrix) for name, matrix in held_out.items()}

@@ -6,9 +6,10 @@ variance implies, which stays inside 0 to 1 and has a width even at 100%.
 
 import numpy as np
 
-from logreg.arrays import Floats
-from logreg.evaluation.metrics import Metrics, per_class, squared_errors
+from logreg.arrays import Floats, Integers
+from logreg.evaluation.metrics import Metrics, per_class
 from logreg.evaluation.scores import Scores
+from logreg.matrices import by_row
 
 Z = 1.959963984540054
 
@@ -22,9 +23,8 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
 
     def variance(influences: Floats) -> float:
         parts = influences * scores.weights
-        return float(
-            np.square(parts if scores.groups is None else np.bincount(scores.groups, parts)).sum()
-        )
+        draws = parts if scores.groups is None else np.bincount(scores.groups, parts)
+        return float(draws @ draws)
 
     def share(name: str, influences: Floats | None, size: float) -> None:
         if (value := metrics[name]) is not None:
@@ -35,7 +35,7 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
 
     correct = scores.labels == scores.predicted
     share("accuracy", (correct - (metrics["accuracy"] or 0)) / total, len(correct))
-    for name, values in (("log_loss", scores.losses), ("brier", squared_errors(scores))):
+    for name, values in (("log_loss", scores.losses), ("brier", scores.squared_errors)):
         if (mean := metrics[name]) and len(values) > 1:
             # On the log scale, because a few confident mistakes skew the mean upward.
             factor = np.exp(Z * np.sqrt(variance((values - mean) / total)) / mean)
@@ -56,15 +56,21 @@ def wilson(share: float | Floats, size: float | Floats) -> tuple[Floats, Floats]
 
 def _auc_influences(scores: Scores) -> Floats:
     """DeLong's: the share of the other side that a row outranks, less the AUC."""
-    total = np.zeros(len(scores.labels))
-    for k, ranking in scores.rankings.items():
-        above = [
-            rate - np.diff(rate, prepend=0) / 2 for rate in (ranking.false_rate, ranking.recall)
-        ]
-        own = (1 - above[0][ranking.places] - ranking.roc_auc) / ranking.true[-1]
-        other = (above[1][ranking.places] - ranking.roc_auc) / ranking.false[-1]
-        total += np.where(scores.labels == k, own, other) / len(scores.rankings)
-    return total
+
+    def influences(logs: Floats, labels: Integers) -> Floats:
+        total = np.zeros(len(labels))
+        for k, ranking in scores.rankings.items():
+            places = ranking.places(logs[:, k])
+            false, true = (
+                (counts[places] + np.where(places, counts[places - 1], 0)) / (2 * counts[-1])
+                for counts in (ranking.false, ranking.true)
+            )
+            own = (1 - false - ranking.roc_auc) / ranking.true[-1]
+            other = (true - ranking.roc_auc) / ranking.false[-1]
+            total += np.where(labels == k, own, other) / len(scores.rankings)
+        return total
+
+    return by_row(influences, scores.log_probabilities, scores.labels)
 
 
 def _f1_influences(scores: Scores) -> Floats:
@@ -72,5 +78,5 @@ def _f1_influences(scores: Scores) -> Floats:
     counted = np.isin(np.arange(len(f1)), scores.judged) & (sizes > 0)
     unit = np.divide(counted / max(counted.sum(), 1), sizes, out=np.zeros(len(f1)), where=counted)
     cost = np.nan_to_num(f1) * unit
-    hits = 2 * unit[scores.labels] * (scores.labels == scores.predicted)
-    return np.asarray(hits - cost[scores.labels] - cost[scores.predicted])
+    by_outcome = 2 * np.diag(unit) - cost[:, None] - cost
+    return by_row(lambda *outcome: by_outcome[outcome], scores.labels, scores.predicted)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from logreg.arrays import Floats
-from logreg.evaluation.scores import Scores
+from logreg.evaluation.scores import Scores, of_class
+from logreg.matrices import by_row
 
 CALIBRATION_BINS = 10
 
@@ -29,15 +30,8 @@ def per_class(scores: Scores) -> PerClass:
         return PerClass(true, hits / predicted, hits / true, 2 * hits / (true + predicted))
 
 
-def squared_errors(scores: Scores) -> Floats:
-    """Each row's Brier score: of the positive class alone, or summed over several classes."""
-    own = np.exp(-scores.losses)
-    errors = np.square(scores.probabilities).sum(axis=1) - own**2 + (1 - own) ** 2
-    return np.asarray(errors if scores.positive is None else errors / 2)
-
-
 def _mean(scores: Scores, values: Floats) -> float:
-    return float(values @ scores.weights / scores.weights.sum())
+    return float(np.einsum("i,i", values, scores.weights) / scores.confusion.sum())
 
 
 def _macro(scores: Scores, name: str) -> float:
@@ -61,7 +55,7 @@ METRICS: dict[str, Callable[[Scores], float]] = {
     "f1": lambda scores: _macro(scores, "f1"),
     "precision": lambda scores: _macro(scores, "precision"),
     "recall": lambda scores: _macro(scores, "recall"),
-    "brier": lambda scores: _mean(scores, squared_errors(scores)),
+    "brier": lambda scores: _mean(scores, scores.squared_errors),
 }
 
 
@@ -87,14 +81,11 @@ def calibration(scores: Scores) -> tuple[Floats, Floats, Floats]:
 
     Of the positive class, or with several classes of the predicted one.
     """
-    shown = (
-        scores.predicted
-        if scores.positive is None
-        else np.full(len(scores.labels), scores.positive)
-    )
-    chances = np.take_along_axis(scores.probabilities, shown[:, None], axis=1)[:, 0]
+    positive, labels = scores.positive, scores.labels
+    shown = scores.predicted if positive is None else np.broadcast_to(positive, len(labels))
+    chances = by_row(lambda *piece: np.exp(of_class(*piece)), scores.log_probabilities, shown)
     count = min(CALIBRATION_BINS, max(len(chances) // 15, 2))
-    bins = np.searchsorted(np.quantile(chances, np.arange(1, count) / count), chances)
+    bins = by_row(np.quantile(chances, np.arange(1, count) / count).searchsorted, chances)
     totals = np.bincount(bins, scores.weights)
     filled = totals > 0
     means = (

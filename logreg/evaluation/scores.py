@@ -8,26 +8,51 @@ import numpy as np
 
 from logreg.arrays import Array, Floats, Integers
 from logreg.data.dataset import Rows
-from logreg.matrices import Matrix
+from logreg.matrices import Matrix, by_row
 from logreg.model.predictor import Predictor
+from logreg.parallel import in_threads
+from logreg.spill import is_spilling, spilled
 
 
 @dataclass(frozen=True)
 class Ranking:
     """One class against the rest, at every distinct threshold from the highest down."""
 
-    thresholds: Floats
+    surprises: Floats
+    """Each threshold's negated logarithm."""
     true: Array
     false: Array
     """The weight of the class's own rows, and of the others, at or above each threshold."""
-    places: Integers
-    """Each row's position among the thresholds."""
 
     @classmethod
     def of(cls, log_probabilities: Floats, is_own: Array, weights: Floats) -> Self:
-        negated, places = np.unique(-log_probabilities, return_inverse=True)
-        true, false = (np.cumsum(np.bincount(places, weights * rows)) for rows in (is_own, ~is_own))
-        return cls(np.exp(-negated), true, false, places)
+        # Positive floats sort as their bits do, and the unused sign bit makes room for the class.
+        # That spares an argsort, which takes ten times as long.
+        keys = np.abs(log_probabilities).view(np.uint64)
+        keys <<= 1
+        keys |= is_own
+        if weights.min() < weights.max():
+            weights = spilled(weights[keys.argsort()])
+        keys.sort()
+        is_own = (keys & 1).astype(bool)
+        keys >>= 1
+        last = np.append(keys[1:] != keys[:-1], True)
+        true, false = (spilled(np.cumsum(weights * rows)[last]) for rows in (is_own, ~is_own))
+        return cls(spilled(keys.view(np.float64)[last]), true, false)
+
+    def places(self, log_probabilities: Floats) -> Integers:
+        """Each row's position among the thresholds. Sorted look-ups miss the cache less."""
+        order, places = np.argsort(-log_probabilities), np.empty(len(log_probabilities), np.intp)
+        places[order] = np.searchsorted(self.surprises, -log_probabilities[order])
+        return places
+
+    def at(self, places: Integers) -> Self:
+        """Only these thresholds, of which the last must be the lowest."""
+        return type(self)(self.surprises[places], self.true[places], self.false[places])
+
+    @property
+    def thresholds(self) -> Floats:
+        return by_row(lambda surprises: np.exp(-surprises), self.surprises)
 
     @property
     def is_defined(self) -> bool:
@@ -43,20 +68,28 @@ class Ranking:
 
     @property
     def precision(self) -> Floats:
-        return np.asarray(self.true / np.maximum(self.true + self.false, 1e-300))
+        return by_row(lambda true, false: true / np.maximum(true + false, 1e-300), *self._counts)
 
     @property
     def f1(self) -> Floats:
-        return np.asarray(2 * self.true / (self.true + self.false + self.true[-1]))
+        return by_row(lambda true, false: 2 * true / (true + false + self.true[-1]), *self._counts)
 
-    @property
+    @cached_property
     def roc_auc(self) -> float:
-        return float(np.trapezoid(np.append(0, self.recall), np.append(0, self.false_rate)))
+        true, false = self._counts
+        steps = np.diff(false)
+        area = true[0] * false[0] + steps @ true[1:] + steps @ true[:-1]
+        return float(area / (2 * true[-1] * false[-1]))
 
-    @property
+    @cached_property
     def pr_auc(self) -> float:
         """Average precision."""
-        return float(np.diff(self.recall, prepend=0) @ self.precision)
+        true, precision = self.true, self.precision
+        return float((true[0] * precision[0] + np.diff(true) @ precision[1:]) / true[-1])
+
+    @property
+    def _counts(self) -> tuple[Array, Array]:
+        return self.true, self.false
 
 
 @dataclass(frozen=True)
@@ -72,26 +105,33 @@ class Scores:
     @classmethod
     def of(cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None) -> Self:
         logs = predictor.of_matrix(matrix or predictor.encoder.matrix(rows.inputs))
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        predicted = predictor.decide(np.exp(logs))
+        weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
+        predicted = by_row(lambda piece: predictor.decide(np.exp(piece)).astype(np.int32), logs)
         return cls(logs, predicted, rows.labels, weights, rows.groups, predictor.classes.positive)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         def join(name: str) -> Array:
-            return np.concatenate([getattr(part, name) for part in parts])
+            return spilled(np.concatenate([getattr(part, name) for part in parts]))
 
         groups = None if parts[0].groups is None else join("groups")
         logs, predicted = join("log_probabilities"), join("predicted")
         return cls(logs, predicted, join("labels"), join("weights"), groups, parts[0].positive)
 
     @cached_property
-    def probabilities(self) -> Floats:
-        return np.exp(self.log_probabilities)
+    def losses(self) -> Floats:
+        return by_row(lambda *piece: -of_class(*piece), self.log_probabilities, self.labels)
 
     @cached_property
-    def losses(self) -> Floats:
-        return -np.take_along_axis(self.log_probabilities, self.labels[:, None], axis=1)[:, 0]
+    def squared_errors(self) -> Floats:
+        """Each row's Brier score: of the positive class alone, or summed over several classes."""
+
+        def errors(logs: Floats, losses: Floats) -> Floats:
+            own = np.exp(-losses)
+            total = np.exp(2 * logs).sum(axis=1) - own**2 + (1 - own) ** 2
+            return np.asarray(total if self.positive is None else total / 2)
+
+        return by_row(errors, self.log_probabilities, self.losses)
 
     @cached_property
     def confusion(self) -> Array:
@@ -109,8 +149,14 @@ class Scores:
     @cached_property
     def rankings(self) -> dict[int, Ranking]:
         """For those judged classes that have rows of their own and others."""
-        rankings = {
-            k: Ranking.of(self.log_probabilities[:, k], self.labels == k, self.weights)
-            for k in self.judged
-        }
-        return {k: ranking for k, ranking in rankings.items() if ranking.is_defined}
+
+        def ranking(k: int) -> Ranking:
+            return Ranking.of(self.log_probabilities[:, k], self.labels == k, self.weights)
+
+        rankings = in_threads(ranking, self.judged, at_once=1 if is_spilling() else None)
+        return {k: each for k, each in zip(self.judged, rankings, strict=True) if each.is_defined}
+
+
+def of_class(values: Floats, classes: Integers) -> Floats:
+    """Each row's value for its own entry in `classes`."""
+    return np.asarray(values[np.arange(len(classes)), classes])

@@ -32,8 +32,8 @@ class CategoricalTerms(Section):
 
     @classmethod
     def fit(cls, column: str, values: pd.Categorical, drop: bool, reference: str | None) -> Self:
-        counts = pd.Series(np.bincount(_codes(values), minlength=len(values.categories) + 1))
-        counts.index = pd.Index([*values.categories, BLANK], dtype="str")
+        by_code = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)
+        counts = pd.Series(by_code, pd.Index([BLANK, *values.categories], dtype="str"))
         counts = counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable")
         exact_case = case_matters(list(counts.index))
         spellings = counts.reset_index().groupby(_keys(counts.index, exact_case), sort=False)
@@ -68,9 +68,16 @@ class CategoricalTerms(Section):
 
     def positions(self, values: pd.Categorical) -> Integers:
         """Each row's feature among this column's, or `REFERENCE`, or `UNSEEN`."""
+        return np.asarray(self._lookup(values)[values.codes])
+
+    def unseen(self, values: pd.Categorical) -> int:
+        unknown = self._lookup(values) == UNSEEN
+        return int(np.count_nonzero(unknown[values.codes]))
+
+    def _lookup(self, values: pd.Categorical) -> Integers:
+        """By category code. A blank's code is -1, so it comes last."""
         keys = _keys([*values.categories, BLANK], self.exact_case)
-        lookup = np.array([self._position_of.get(key, UNSEEN) for key in keys], np.int32)
-        return lookup[_codes(values)]
+        return np.array([self._position_of.get(key, UNSEEN) for key in keys], np.int32)
 
     @cached_property
     def _position_of(self) -> dict[str, int]:
@@ -84,11 +91,6 @@ class CategoricalTerms(Section):
 def _keys(levels: Any, exact_case: bool) -> list[str]:
     """Among features, `Paris.` is `Paris` too. Among labels it is refused."""
     return [key.removesuffix(".") for key in level_keys(levels, exact_case)]
-
-
-def _codes(values: pd.Categorical) -> Integers:
-    """With blanks as one more category after the others."""
-    return np.where(values.codes < 0, np.int32(len(values.categories)), values.codes)
 
 
 def _baseline(column: str, levels: list[str], reference: str | None, exact_case: bool) -> str:

@@ -1,15 +1,23 @@
 """Numeric columns: imputation, polynomial terms, scaling, and indicators of missing values."""
 
 import itertools
+import operator
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from logreg.arrays import Floats
 from logreg.config.schema import Section
+from logreg.data.tables.stored import by_column
 from logreg.errors import DataError
+
+Reader = Callable[[str], Floats]
+"""From a column's name to its values."""
+Moments = tuple[float, float]
+"""The mean and the population standard deviation."""
 
 
 class NumericTerms(Section):
@@ -23,31 +31,36 @@ class NumericTerms(Section):
 
     @classmethod
     def fit(
-        cls, columns: Mapping[str, Floats], expanded: list[str], degree: int, standardise: bool
+        cls, read: Reader, names: list[str], expanded: list[str], degree: int, standardise: bool
     ) -> Self:
         """`expanded` names the columns that also enter as products, up to `degree`."""
-        products: list[tuple[str, ...]] = [(name,) for name in columns]
-        for power in range(2, degree + 1):
-            products += itertools.combinations_with_replacement(expanded, power)
-        fills, blanks = {}, {}
-        for name, values in columns.items():
-            if count := np.count_nonzero(missing := np.isnan(values)):
-                blanks[name], values = int(count), values[~missing]
-            fills[name] = _mean(values) if len(values) else 0.0
-        unscaled = cls(fills=fills, blanks=blanks, products=products, centres=[], spreads=[])
-        centres, spreads = [], []
-        for product, values in zip(products, unscaled._products(columns), strict=True):
-            with np.errstate(all="ignore"):
-                centre = _mean(values)
-                spread = float(np.sqrt(np.mean(np.square(values - centre))))
-            if not np.isfinite(spread):
-                raise DataError(
-                    f'The values of "{_term(product)}" are too large to square in float64. '
-                    "Divide the column by a constant, or lower features.polynomial."
-                )
-            centres.append(centre if standardise else 0.0)
-            spreads.append(spread if standardise and spread else 1.0)
-        return unscaled.model_copy(update={"centres": centres, "spreads": spreads})
+
+        def summary(name: str) -> tuple[float, int, Moments]:
+            missing = np.isnan(values := read(name))
+            if not (count := int(np.count_nonzero(missing))):
+                moments = _moments(values, (name,))
+                return moments[0], 0, moments
+            fill = _mean(values[~missing]) if count < len(values) else 0.0
+            return fill, count, _moments(np.where(missing, fill, values), (name,))
+
+        summaries = by_column(summary, names)
+        fills = {name: fill for name, (fill, _, _) in summaries.items()}
+        higher = [
+            product
+            for power in range(2, degree + 1)
+            for product in itertools.combinations_with_replacement(expanded, power)
+        ]
+        moments: dict[tuple[str, ...], Moments] = {
+            (name,): moments for name, (_, _, moments) in summaries.items()
+        }
+        moments |= by_column(lambda names: _moments(_product(read, names, fills), names), higher)
+        return cls(
+            fills=fills,
+            blanks={name: count for name, (_, count, _) in summaries.items() if count},
+            products=list(moments),
+            centres=[centre if standardise else 0.0 for centre, _ in moments.values()],
+            spreads=[spread if standardise and spread else 1.0 for _, spread in moments.values()],
+        )
 
     @property
     def width(self) -> int:
@@ -56,31 +69,36 @@ class NumericTerms(Section):
     def terms(self) -> list[str]:
         return [*map(_term, self.products), *(f"{name} missing" for name in self.blanks)]
 
-    def features(self, columns: Mapping[str, Floats], rows: int) -> Floats:
+    def features(self, read: Reader, rows: int) -> Floats:
         """Shape (width, rows)."""
         result = np.empty((self.width, rows))
-        for index, values in enumerate(self._products(columns)):
-            np.subtract(values, self.centres[index], out=result[index])
+        for index, product in enumerate(self.products):
+            np.subtract(_product(read, product, self.fills), self.centres[index], out=result[index])
             result[index] /= self.spreads[index]
         for index, name in enumerate(self.blanks, len(self.products)):
-            result[index] = np.isnan(columns[name])
+            result[index] = np.isnan(read(name))
         return result
 
-    def _products(self, columns: Mapping[str, Floats]) -> Iterator[Floats]:
-        def filled(name: str) -> Floats:
-            missing = np.isnan(columns[name])
-            return (
-                np.where(missing, self.fills[name], columns[name])
-                if missing.any()
-                else columns[name]
-            )
 
-        for first, *others in self.products:
-            values = filled(first)
-            for name in others:
-                with np.errstate(over="ignore"):
-                    values = values * filled(name)
-            yield values
+def _product(read: Reader, names: tuple[str, ...], fills: dict[str, float]) -> Floats:
+    def filled(name: str) -> Floats:
+        missing = np.isnan(values := read(name))
+        return np.where(missing, fills[name], values) if missing.any() else values
+
+    with np.errstate(over="ignore"):
+        return reduce(operator.mul, map(filled, names))
+
+
+def _moments(values: Floats, product: tuple[str, ...]) -> Moments:
+    with np.errstate(all="ignore"):
+        deviations = values - (centre := _mean(values))
+        spread = float(np.sqrt(np.mean(np.square(deviations, out=deviations))))
+    if not np.isfinite(spread):
+        raise DataError(
+            f'The values of "{_term(product)}" are too large to square in float64. '
+            "Divide the column by a constant, or lower features.polynomial."
+        )
+    return centre, spread
 
 
 def _mean(values: Floats) -> float:

@@ -1,6 +1,9 @@
 """A typed DataFrame as a matrix: numeric terms, then one-hot levels, then words."""
 
+import itertools
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,18 +14,22 @@ from logreg.arrays import Floats, Integers, Values
 from logreg.config.schema import Features, Section
 from logreg.data.tables.raw import name_key
 from logreg.data.tables.schema import TableSchema
+from logreg.data.tables.stored import Frame, StoredFrame, by_column
 from logreg.errors import DataError, suggestion
 from logreg.features import calendar
 from logreg.features.categorical import UNSEEN, CategoricalTerms
 from logreg.features.numeric import NumericTerms
 from logreg.features.text import TextTerms
-from logreg.matrices import Matrix
-from logreg.memory import require_memory
-from logreg.parallel import in_threads
+from logreg.matrices import Matrix, stacked
+from logreg.memory import STREAM_ADVICE, require_memory
+from logreg.parallel import in_threads, spans
 
 MAX_NUMERIC_TERMS = 100_000
 MAX_WIDTH = 2_000_000
 CHUNK_ENTRIES = 2**19
+PIECE_ENTRIES = 2**22
+"""Of a streamed table, encoded at a time by each thread."""
+WORDS_A_TEXT = 100
 SPARSE_BYTES, DENSE_BYTES = 12, 8
 
 
@@ -34,7 +41,7 @@ class TableEncoder(Section):
     text: list[TextTerms]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, table: TableSchema, settings: Features, drop: bool) -> Self:
+    def fit(cls, frame: Frame, table: TableSchema, settings: Features, drop: bool) -> Self:
         """With `drop`, each categorical column loses its reference level."""
         expanded = table.having("numeric")
         if (
@@ -44,21 +51,27 @@ class TableEncoder(Section):
                 f"features.polynomial: degree {settings.polynomial} of {len(expanded):,} columns "
                 f"makes {count - 1:,} terms, and the limit is {MAX_NUMERIC_TERMS:,}. Lower it."
             )
-        require_memory(len(frame) * count * DENSE_BYTES, "The numeric features")
-        numbers, levels = _numbers(frame, table), _levels(frame, table)
+        if not isinstance(frame, StoredFrame):
+            require_memory(len(frame) * count * DENSE_BYTES, "The numeric features", STREAM_ADVICE)
+        levels = _level_readers(frame, table)
         references = _references(settings.reference, list(levels))
-        categorical = in_threads(
-            lambda name: CategoricalTerms.fit(name, levels[name], drop, references.get(name)),
+        categorical = by_column(
+            lambda name: CategoricalTerms.fit(name, levels[name](), drop, references.get(name)),
             list(levels),
         )
-        varying = [c for c in categorical if c.column in frame or c.width + drop > 1]
         encoder = cls(
             table=table,
             numeric=NumericTerms.fit(
-                numbers, expanded, settings.polynomial, settings.scale == "standard"
+                partial(_numbers, frame),
+                expanded + table.having("date"),
+                expanded,
+                settings.polynomial,
+                settings.scale == "standard",
             ),
-            categorical=varying,
-            text=[TextTerms.fit(name, frame[name]) for name in table.having("text")],
+            categorical=[
+                c for c in categorical.values() if c.column in frame or c.width + drop > 1
+            ],
+            text=[TextTerms.fit(name, frame) for name in table.having("text")],
         )
         if not 0 < encoder.width <= MAX_WIDTH:
             raise DataError(
@@ -84,31 +97,40 @@ class TableEncoder(Section):
         centres, spreads = np.array(self.numeric.centres), np.array(self.numeric.spreads)
         return np.pad(centres, rest), np.pad(spreads, rest, constant_values=1)
 
-    def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
+    def unseen(self, frame: Frame) -> dict[str, int]:
         """How many cells of each column hold a level that training did not have."""
-        found = zip(self.categorical, self._positions(frame), strict=True)
-        counts = {part.column: np.count_nonzero(positions == UNSEEN) for part, positions in found}
-        return {column: int(count) for column, count in counts.items() if count and column in frame}
+        parts = [part for part in self.categorical if part.column in frame]
+        counts = {part.column: part.unseen(frame[part.column].array) for part in parts}
+        return {column: count for column, count in counts.items() if count}
 
-    def matrix(self, frame: pd.DataFrame) -> Matrix:
-        """Sparse where that is smaller."""
+    def matrix(self, frame: Frame) -> Matrix:
+        """Sparse where that is smaller. On disk if the frame is."""
+        if not isinstance(frame, StoredFrame):
+            return Matrix(self._encoded(frame))
+        slots = self.numeric.width + len(self.categorical) + WORDS_A_TEXT * len(self.text)
+        pieces = spans(len(frame), max(PIECE_ENTRIES // slots, 1))
+        return Matrix(stacked(lambda rows: self._encoded(frame.take(rows)), pieces))
+
+    def _encoded(self, frame: Frame) -> Values:
         rows, numeric = len(frame), self.numeric.width
         starts = np.cumsum([numeric, *(part.width for part in self.categorical)])
         slots, width = numeric + len(self.categorical), int(starts[-1])
         is_sparse = bool(self.text) or slots * SPARSE_BYTES < width * DENSE_BYTES
         size = slots * SPARSE_BYTES if is_sparse else width * DENSE_BYTES
-        require_memory(rows * size, "The encoded rows")
-        numbers, positions = _numbers(frame, self.table), self._positions(frame)
+        require_memory(rows * size, "The encoded rows", STREAM_ADVICE)
+        numbers = {name: _numbers(frame, name) for name in self.numeric.fills}
+        levels = _level_readers(frame, self.table)
+        positions = in_threads(lambda part: part.positions(levels[part.column]()), self.categorical)
         index_type = np.int32 if rows * slots < 2**31 else np.int64
         data = np.zeros((rows, slots if is_sparse else width))
         indices = np.empty((rows if is_sparse else 0, slots), index_type)
 
-        def fill(first: int) -> None:
-            chunk = slice(first, min(first + step, rows))
-            count = chunk.stop - first
-            columns = {name: values[chunk] for name, values in numbers.items()}
-            data[chunk, :numeric] = self.numeric.features(columns, count).T
-            local = np.array([p[chunk] for p in positions], np.int32).reshape(-1, count).T
+        def fill(chunk: slice) -> None:
+            count = chunk.stop - chunk.start
+            data[chunk, :numeric] = self.numeric.features(lambda n: numbers[n][chunk], count).T
+            local = (
+                np.array([p[chunk] for p in positions], np.int32).reshape(len(positions), count).T
+            )
             features = np.where(local >= 0, local + starts[:-1], 0)
             if is_sparse:
                 indices[chunk, :numeric] = np.arange(numeric)
@@ -116,8 +138,7 @@ class TableEncoder(Section):
             else:
                 data[chunk][np.nonzero(local >= 0)[0], features[local >= 0]] = 1
 
-        step = max(CHUNK_ENTRIES // max(slots, 1), 256)
-        in_threads(fill, range(0, rows, step))
+        in_threads(fill, spans(rows, max(CHUNK_ENTRIES // max(slots, 1), 256)))
         values: Values = data
         if is_sparse:
             pointers = np.arange(rows + 1, dtype=index_type) * slots
@@ -127,11 +148,7 @@ class TableEncoder(Section):
         if self.text:
             words = [part.features(frame[part.column]) for part in self.text]
             values = sparse.hstack([values, *words], format="csr")
-        return Matrix(values)
-
-    def _positions(self, frame: pd.DataFrame) -> list[Integers]:
-        levels = _levels(frame, self.table)
-        return in_threads(lambda part: part.positions(levels[part.column]), self.categorical)
+        return values
 
     def _with_average_levels(
         self, values: Values, positions: list[Integers], starts: Any
@@ -144,16 +161,19 @@ class TableEncoder(Section):
         return values + sparse.csr_array(np.column_stack(unseen)) @ padded
 
 
-def _numbers(frame: pd.DataFrame, table: TableSchema) -> dict[str, Floats]:
-    numbers = {name: frame[name].to_numpy() for name in table.having("numeric")}
-    return numbers | {name: calendar.years(frame[name]) for name in table.having("date")}
+def _numbers(frame: Frame, name: str) -> Floats:
+    column = frame[name]
+    return calendar.years(column) if column.dtype.kind == "M" else np.asarray(column)
 
 
-def _levels(frame: pd.DataFrame, table: TableSchema) -> dict[str, pd.Categorical]:
-    levels = {name: frame[name].array for name in table.having("categorical")}
-    for name in table.having("date"):
-        levels |= {f"{name} ({part})": calendar.part(frame[name], part) for part in calendar.PARTS}
-    return levels
+def _level_readers(frame: Frame, table: TableSchema) -> dict[str, Callable[[], pd.Categorical]]:
+    def read(name: str, part: str | None = None) -> pd.Categorical:
+        return frame[name].array if part is None else calendar.part(frame[name], part)
+
+    readers = {name: partial(read, name) for name in table.having("categorical")}
+    for name, part in itertools.product(table.having("date"), calendar.PARTS):
+        readers[f"{name} ({part})"] = partial(read, name, part)
+    return dict(readers)
 
 
 def _references(stated: dict[str, str], columns: list[str]) -> dict[str, str]:

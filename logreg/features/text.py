@@ -14,8 +14,11 @@ from scipy import sparse
 
 from logreg.arrays import Integers, Values
 from logreg.config.schema import Section
+from logreg.data.tables.stored import Frame, rows_of
+from logreg.parallel import ahead, spans
 
 MOST_WORDS = 200_000
+CHUNK_ROWS = 2**16
 
 
 class TextTerms(Section):
@@ -24,15 +27,14 @@ class TextTerms(Section):
     idf: list[float]
 
     @classmethod
-    def fit(cls, column: str, texts: pd.Series) -> Self:
-        words, rows = _words(texts)
-        encoded = pc.dictionary_encode(words)
-        counts = _counts(rows, encoded.indices.to_numpy(), (len(texts), len(encoded.dictionary)))
-        documents = pd.Series(
-            np.bincount(counts.indices, minlength=counts.shape[1]), encoded.dictionary.to_pandas()
-        ).sort_index()
+    def fit(cls, column: str, frame: Frame) -> Self:
+        documents = pd.Series(index=pd.Index([], dtype="str"), dtype=float)
+        pieces = (rows_of(frame, rows)[column] for rows in spans(len(frame), CHUNK_ROWS))
+        for counts in ahead(_documents, pieces):
+            documents = documents.add(counts, fill_value=0)
+        documents = documents.sort_index()
         kept = documents[documents > 1].nlargest(MOST_WORDS).sort_index()
-        idf = np.log((1 + len(texts)) / (1 + kept)) + 1
+        idf = np.log((1 + len(frame)) / (1 + kept)) + 1
         return cls(column=column, words=list(kept.index), idf=idf.tolist())
 
     @property
@@ -50,6 +52,15 @@ class TextTerms(Section):
         values.data *= np.array(self.idf)[values.indices]
         values.data /= np.repeat(np.sqrt((values * values).sum(axis=1)), np.diff(values.indptr))
         return values
+
+
+def _documents(texts: pd.Series) -> pd.Series:
+    """For each word, the number of texts that hold it."""
+    words, rows = _words(texts)
+    encoded = pc.dictionary_encode(words)
+    counts = _counts(rows, encoded.indices.to_numpy(), (len(texts), len(encoded.dictionary)))
+    documents = np.bincount(counts.indices, minlength=counts.shape[1])
+    return pd.Series(documents, encoded.dictionary.to_pandas())
 
 
 def _words(texts: pd.Series) -> tuple[Any, Integers]:

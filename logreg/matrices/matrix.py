@@ -11,13 +11,16 @@ import numpy as np
 
 from logreg.arrays import Array, Floats, Integers, Values
 from logreg.matrices.blocks import Block, DenseBlock, SparseBlock, logits_of
-from logreg.parallel import in_threads, thread_count
+from logreg.matrices.on_disk import stacked
+from logreg.parallel import in_threads, spans, thread_count
+from logreg.spill import empty, is_spilling
 
 DENSE_BLOCK_ENTRIES = 2**20
 """Small enough to stay in cache between two products, large enough to hide Python's overhead."""
 SPARSE_BLOCK_ENTRIES = 2**22
 LEAST_ENTRIES_A_THREAD = 2**18
 MOST_BLOCK_LOGITS = 2**17
+COPIED_ENTRIES = 2**22
 PROBE_ROWS = 63
 FAR_FROM_ZERO = 8
 """A column is centred when its median is this many times its spread."""
@@ -51,20 +54,40 @@ class Matrix:
         return int(self.values.size)
 
     @property
+    def arrays(self) -> tuple[Array, ...]:
+        values = self.values
+        return (values.data, values.indices, values.indptr) if self.is_sparse else (values,)
+
+    @property
     def fits_float32(self) -> bool:
         return bool(np.can_cast(self.values.dtype, np.float32))
 
     def entries_by_column(self) -> Integers:
         if self.is_sparse:
-            return np.bincount(self.values.indices, minlength=self.width)
+            pieces = spans(self.stored, SPARSE_BLOCK_ENTRIES)
+            counts = (np.bincount(self.values.indices[p], minlength=self.width) for p in pieces)
+            return np.asarray(sum(counts))
         return np.full(self.width, self.rows)
 
     def take(self, rows: Integers | slice) -> "Matrix":
-        return replace(self, values=self.values[rows])
+        if isinstance(rows, slice):
+            return replace(self, values=self.values[rows])
+        return replace(self, values=self._copy(len(rows), lambda span: self.values[rows[span]]))
 
     def columns(self, chosen: Integers) -> "Matrix":
-        values = self.values[:, chosen] if self.is_sparse else self.values.take(chosen, axis=1)
-        return Matrix(values, *(None if v is None else v[chosen] for v in (self.shift, self.scale)))
+        def narrowed(span: slice) -> Values:
+            values = self.values if span == slice(None) else self.values[span]
+            return values[:, chosen] if self.is_sparse else values.take(chosen, axis=1)
+
+        units = (None if v is None else v[chosen] for v in (self.shift, self.scale))
+        return Matrix(self._copy(self.rows, narrowed), *units)
+
+    def _copy(self, rows: int, piece: Callable[[slice], Values]) -> Values:
+        """All the `piece`s together: on disk if they are many, and the run streams."""
+        length = max(COPIED_ENTRIES * self.rows // max(self.stored, 1), 1)
+        if is_spilling() and rows > 4 * length:
+            return stacked(piece, spans(rows, length))
+        return piece(slice(None))
 
     def scaled(self, array: Floats) -> Floats:
         """Convert coefficients to, or sums from, the stored values' units."""
@@ -77,8 +100,8 @@ class Matrix:
     ) -> Sums:
         """The sum of `function` over blocks of `values − shift`, in a fixed order."""
 
-        def share(spans: list[slice]) -> Sums:
-            return _total(function(rows, self.block(rows, dtype)) for rows in spans)
+        def share(blocks: list[slice]) -> Sums:
+            return _total(function(rows, self.block(rows, dtype)) for rows in blocks)
 
         work = (self.stored * (4 if self.is_sparse else 1) + 8 * self.rows) * (1 + outputs // 4)
         if work < 2 * LEAST_ENTRIES_A_THREAD:
@@ -88,7 +111,7 @@ class Matrix:
     def matmul(self, coefficients: Floats) -> Floats:
         """The logits, shape (outputs, rows), in float64."""
         coefficients = self.scaled(coefficients)
-        logits = np.empty((len(coefficients), self.rows))
+        logits = empty((len(coefficients), self.rows))
 
         def fill(rows: slice, block: Block) -> Sums:
             logits[:, rows] = logits_of(block, coefficients)
@@ -111,7 +134,7 @@ class Matrix:
 
     def dense(self, dtype: Any) -> Floats:
         """The matrix written out. For a few rows, or for a device that needs its own copy."""
-        result = np.empty(self.values.shape, dtype)
+        result = empty(self.values.shape, dtype)
 
         def fill(rows: slice, block: Any) -> Sums:
             values = block.values.toarray() if self.is_sparse else block.values
@@ -157,9 +180,13 @@ class Matrix:
             move[self.entries_by_column() < self.rows] = 0
             if not move.any():
                 return self, None
-            values = self.values.astype(np.float64)
-            values.data -= move[values.indices]
-            moved = replace(self, values=values)
+
+            def piece(span: slice) -> Values:
+                values = self.values[span].astype(np.float64)
+                values.data -= move[values.indices]
+                return values
+
+            moved = replace(self, values=self._copy(self.rows, piece))
         else:
             moved = replace(self, shift=move if self.shift is None else self.shift + move)
         return moved, move if self.scale is None else move * self.scale
@@ -191,8 +218,8 @@ class Matrix:
         needed = max(self.stored / entries, self.rows * outputs / MOST_BLOCK_LOGITS)
         count = min(threads * (int(needed / threads) + 1), self.rows)
         edges = [self.rows * index // count for index in range(count + 1)]
-        spans = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
-        return [spans[thread::threads] for thread in range(threads)]
+        blocks = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+        return [blocks[thread::threads] for thread in range(threads)]
 
 
 def _total(parts: Iterable[Sums]) -> Sums:

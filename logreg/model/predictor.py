@@ -7,7 +7,7 @@ import numpy as np
 from logreg.arrays import Floats, Inputs, Integers
 from logreg.data.labels import Classes
 from logreg.features import Encoder
-from logreg.matrices import Matrix
+from logreg.matrices import Matrix, by_row
 from logreg.model.objective import log_probabilities
 from logreg.parallel import single_threaded_blas
 
@@ -26,9 +26,10 @@ class Predictor:
 
     def of_matrix(self, matrix: Matrix) -> Floats:
         with single_threaded_blas():
-            result = log_probabilities(matrix.matmul(self.coefficients))
+            logits = matrix.matmul(self.coefficients).T
+        result = by_row(lambda piece: log_probabilities(piece.T).T, logits)
         flipped = len(self.coefficients) == 1 and self.classes.positive == 0
-        return (result[::-1] if flipped else result).T
+        return result[:, ::-1] if flipped else result
 
     def decide(self, probabilities: Floats) -> Integers:
         positive = self.classes.positive

@@ -176,8 +176,9 @@ def _histogram(tag: str, values: Floats) -> Any:
 
 
 def _pr_curve(tag: str, ranking: Ranking) -> Any:
-    flagged = np.searchsorted(-ranking.thresholds, -np.linspace(0, 1, PR_THRESHOLDS), "right")
-    true, false = (np.append(0, counts)[flagged] for counts in (ranking.true, ranking.false))
+    limits = np.append(np.inf, -np.log(np.linspace(0, 1, PR_THRESHOLDS)[1:]))
+    flagged = np.searchsorted(ranking.surprises, limits, "right")
+    true, false = (np.where(flagged, c[flagged - 1], 0) for c in (ranking.true, ranking.false))
     precision, recall = true / np.maximum(true + false, 1e-7), true / true[0]
     data = np.array([true, false, false[0] - false, true[0] - true, precision, recall], np.float32)
     metadata = pr_curve_metadata.create_summary_metadata(tag, "", PR_THRESHOLDS)

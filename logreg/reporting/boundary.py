@@ -31,7 +31,7 @@ def draw(results: Results, axes: Any) -> None:
     task, predictor, names = results.task, results.fit.predictor, inputs_of(results.task)
     rows, is_table = task.dataset.train, task.dataset.source.table is not None
     rows = rows.take(np.arange(0, len(rows), -(-len(rows) // MOST_POINTS)))
-    points = rows.inputs[names].to_numpy() if is_table else rows.inputs
+    points = np.column_stack([rows.inputs[name] for name in names]) if is_table else rows.inputs
     points = np.asarray(points if isinstance(points, np.ndarray) else points.toarray(), np.float64)
     styles = TWO_CLASSES if len(task.classes) == 2 else zip(MARKERS, PALETTE, strict=True)
     for index, (name, (marker, colour)) in enumerate(zip(task.classes.names, styles, strict=False)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Floats
+from logreg.arrays import Integers
 from logreg.evaluation.intervals import wilson
 from logreg.evaluation.metrics import calibration
 from logreg.evaluation.scores import Ranking
@@ -105,29 +105,29 @@ def _applicable(
             "ranking",
             "Threshold trade-off",
             caption,
-            partial(_trade_off, results, ranking),
+            partial(_trade_off, results, _thinned(ranking)),
         )
         caption = "How many times more positives the top-scored rows hold than a random pick."
-        yield "lift", "ranking", "Lift", caption, partial(_lift, ranking)
+        yield "lift", "ranking", "Lift", caption, partial(_lift, _thinned(ranking))
 
 
-def _thinned(*series: Floats) -> list[Floats]:
+def _picks(count: int) -> Integers:
     """Evenly spread points, and more near the start, where curves of rare classes turn."""
-    count = len(series[0])
-    picks = np.union1d(
-        np.linspace(0, count - 1, MOST_POINTS), np.geomspace(1, count, MOST_POINTS) - 1
-    )
-    return [np.asarray(values)[np.unique(picks.round().astype(int))] for values in series]
+    even, early = np.linspace(0, count - 1, MOST_POINTS), np.geomspace(1, count, MOST_POINTS) - 1
+    return np.union1d(even.round(), early.round()).astype(int)
+
+
+def _thinned(ranking: Ranking) -> Ranking:
+    return ranking.at(_picks(len(ranking.true)))
 
 
 def _curves(history: pd.DataFrame, metric: str, axes: Any) -> None:
+    history = history.iloc[_picks(len(history))]
     steps = history.iloc[:, 0]
     for column, name, style in ((metric, "training", "-"), (f"val_{metric}", "validation", "--")):
         if column in history:
             colour, marker = BLUE if style == "-" else ORANGE, "o" if len(steps) < 3 else ""
-            axes.plot(
-                *_thinned(steps, history[column]), style, marker=marker, color=colour, label=name
-            )
+            axes.plot(steps, history[column], style, marker=marker, color=colour, label=name)
     if metric == "loss" and 0 < 100 * history[metric].min() < history[metric].max():
         log_scale(axes, "y")
     axes.locator_params("x", integer=True, nbins=5)
@@ -205,10 +205,10 @@ def _class_curves(results: Results, axes: Any, points: Any, metric: str) -> None
     weakest, *others = sorted(rankings, key=lambda k: getattr(rankings[k], metric))[:MOST_CURVES]
     for position, index in enumerate(others):
         name = None if position else "other classes"
-        axes.plot(*_thinned(*points(rankings[index])), color=GREY, linewidth=0.8, label=name)
+        axes.plot(*points(_thinned(rankings[index])), color=GREY, linewidth=0.8, label=name)
     name = f"{'weakest: ' * bool(others)}{short(results.task.classes.names[weakest])}"
     area = getattr(rankings[weakest], metric)
-    axes.plot(*_thinned(*points(rankings[weakest])), color=BLUE, label=f"{name} (area {area:.3f})")
+    axes.plot(*points(_thinned(rankings[weakest])), color=BLUE, label=f"{name} (area {area:.3f})")
     axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.02))
 
 
@@ -258,7 +258,7 @@ def _trade_off(results: Results, ranking: Ranking, axes: Any) -> None:
         ("recall", ORANGE, "--"),
         ("f1", INK, "-."),
     ):
-        points = _thinned(ranking.thresholds, getattr(ranking, name))
+        points = ranking.thresholds, getattr(ranking, name)
         axes.plot(*points, style, color=colour, label=name.replace("f1", "F1"))
     axes.axvline(results.fit.predictor.threshold, label="in use", **REFERENCE_LINE)
     axes.set(xlim=(0, 1), ylim=(0, 1.02))

@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from logreg.data.tables.stored import rows_of
 from logreg.evaluation.metrics import per_class
 from logreg.reporting import pictures, wording
 from logreg.reporting.figures import Picture
@@ -107,13 +108,13 @@ def _mistakes(results: Results) -> Iterator[dict[str, Any]]:
     scores, rows, source = results.scores[split], task.dataset.splits[split], task.dataset.source
     wrong = np.flatnonzero(scores.predicted != scores.labels)
     confidence = scores.log_probabilities[wrong, scores.predicted[wrong]]
-    for index in wrong[np.argsort(-confidence, kind="stable")[:MOST_MISTAKES]]:
+    for index in wrong[pd.Series(confidence).nlargest(MOST_MISTAKES).index]:
         mistake = {
             "split": split,
             "row": rows.numbers[index],
             "label": task.classes.names[scores.labels[index]],
             "predicted": task.classes.names[scores.predicted[index]],
-            "probability": scores.probabilities[index, scores.predicted[index]],
+            "probability": np.exp(scores.log_probabilities[index, scores.predicted[index]]),
             "image": None,
             "cells": "",
         }
@@ -122,7 +123,8 @@ def _mistakes(results: Results) -> Iterator[dict[str, Any]]:
                 pictures.image_of_row(rows.inputs[index], source.image_shape)
             )
         elif source.table:
-            cells = rows.inputs.iloc[index, :MOST_CELLS].dropna()
+            row = rows_of(rows.inputs, slice(index, index + 1))
+            cells = pd.Series({n: row[n].iloc[0] for n in list(row)[:MOST_CELLS]}).dropna()
             texts = (f"{value:.7g}" if isinstance(value, float) else str(value) for value in cells)
             mistake["cells"] = " · ".join(
                 f"{n}: {t:.120}" for n, t in zip(cells.index, texts, strict=True)

@@ -1,7 +1,6 @@
 """The CSV files: coefficients, history and predictions."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -12,11 +11,14 @@ import pyarrow.csv
 from scipy import special
 
 from logreg.arrays import Floats, Inputs, Integers
+from logreg.data.tables.stored import rows_of
 from logreg.evaluation.intervals import Z
 from logreg.features import TableEncoder
 from logreg.model.predictor import Predictor
+from logreg.parallel import ahead, spans
 from logreg.results import Results
 
+PIECE_ROWS = 2**16
 FORMULA = r"^([=@\t\r]|[-+].*[^\d.eE+-]|[-+]\d+\.?\d*[-+])"
 """What a spreadsheet would run. A plain signed number is not matched."""
 
@@ -74,33 +76,43 @@ def class_names(predictor: Predictor, indices: Integers) -> pa.Array:
     return pa.array(predictor.classes.names).take(indices)
 
 
-def held_out_predictions(results: Results) -> pa.Table:
-    predictor, tables = results.fit.predictor, []
-    for split, rows in results.task.dataset.splits.items():
-        shown = slice(0) if split == "train" else slice(None)
+def held_out_predictions(results: Results) -> Iterator[pa.Table]:
+    """In pieces with the same columns, although a test file may lack the identifiers."""
+    predictor, splits = results.fit.predictor, results.task.dataset.splits
+    is_table = isinstance(predictor.encoder, TableEncoder)
+
+    def piece(split: str, span: slice) -> pa.Table:
+        rows = splits[split]
         leading = {
-            "split": pa.repeat(split, len(rows))[shown],
-            "row": rows.numbers[shown],
-            "label": class_names(predictor, rows.labels[shown]),
+            "split": pa.repeat(split, span.stop - span.start),
+            "row": rows.numbers[span].astype(np.int64),
+            "label": class_names(predictor, rows.labels[span]),
         }
-        inputs = rows.inputs.iloc[shown] if isinstance(rows.inputs, pd.DataFrame) else None
-        tables.append(
-            prediction_table(predictor, inputs, results.scores[split].probabilities[shown], leading)
-        )
-    # A test file of its own may lack the identifier columns.
-    return pa.concat_tables(tables, promote_options="default")
+        probabilities = np.exp(results.scores[split].log_probabilities[span])
+        inputs = rows_of(rows.inputs, span) if is_table else None
+        return prediction_table(predictor, inputs, probabilities, leading)
+
+    yield (heading := piece("train", slice(0, 0)))
+    for split in list(splits)[1:]:
+        for span in spans(len(splits[split]), PIECE_ROWS):
+            yield pa.concat_tables([heading, piece(split, span)], promote_options="default")
 
 
-def write_csv(table: pa.Table | pd.DataFrame, sink: Path | IO[bytes], header: bool = True) -> None:
+def write_csv(pieces: Iterable[pa.Table], sink: IO[bytes]) -> None:
+    """The first piece gives the header. Numbers are slow to spell, so threads share the pieces."""
+    for text in ahead(lambda item: _csv(item[1], header=not item[0]), enumerate(pieces)):
+        sink.write(text)
+
+
+def _csv(table: pa.Table, header: bool) -> Any:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
 
     def inert(column: Any) -> Any:
         is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
         return pc.replace_substring_regex(column, FORMULA, r"'\1") if is_text else column
 
-    if isinstance(table, pd.DataFrame):
-        table = pa.Table.from_pandas(table, preserve_index=False)
     names = inert(pa.array(table.column_names, pa.string())).to_pylist()
-    safe = pa.table([inert(column) for column in table.columns], names)
+    safe, text = pa.table([inert(c) for c in table.columns], names), pa.BufferOutputStream()
     options = pyarrow.csv.WriteOptions(include_header=header, batch_size=2**14)
-    pyarrow.csv.write_csv(safe, str(sink) if isinstance(sink, Path) else sink, options)
+    pyarrow.csv.write_csv(safe.combine_chunks(), text, options)  # It garbles empty chunks.
+    return text.getvalue()

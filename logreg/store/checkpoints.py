@@ -1,14 +1,11 @@
-"""Checkpoints, taken by elapsed time, and the fingerprint that ties them to their data."""
+"""Checkpoints, taken by elapsed time."""
 
 import json
 import time
 import zipfile
-import zlib
-from collections.abc import Iterable
 
 import numpy as np
 
-from logreg.arrays import Array
 from logreg.store.atomic import replacing
 from logreg.store.folder import CHECKPOINT, RunFolder
 from logreg.training.snapshots import Snapshot
@@ -43,11 +40,3 @@ class FolderCheckpoints:
             np.savez(partial, allow_pickle=False, json=text, **snapshot.arrays)
         now = time.monotonic()
         self._due = now + max(self._seconds, (now - started) / MOST_SHARE)
-
-
-def fingerprint(arrays: Iterable[Array]) -> str:
-    checksum = 0
-    for array in arrays:
-        stored = array.T if array.flags.f_contiguous else np.ascontiguousarray(array)
-        checksum = zlib.crc32(stored.reshape(-1).view(np.uint8).data, checksum)
-    return f"{checksum:08x}"

@@ -2,13 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from logreg.config.schema import Strategy
-from logreg.errors import ConfigError, TrainingError
+from logreg.errors import ConfigError, TrainingError, counted
 from logreg.parallel import thread_limit
+from logreg.spill import is_spilling
+from logreg.strategies.cluster import RESUME_ADVICE
 from logreg.strategies.startup import backend, import_keras
+from logreg.strategies.team import ALONE, Team
+
+if TYPE_CHECKING:
+    from logreg.strategies.replicas import Replicas
 
 RESIDENT_SHARE = 0.6
 """Of the device's memory. Larger data stays on the host, and is sent as needed."""
@@ -21,8 +28,30 @@ class Devices:
     memory: float = float("inf")
     """How many bytes of the card this run may use."""
 
+    replicas: "Replicas | None" = None
+
+    @property
+    def team(self) -> Team:
+        return self.replicas.team if self.replicas else ALONE
+
+    @property
+    def room(self) -> float:
+        """Bytes of data that may stay on each device. Streamed data stays on its disk."""
+        return 0 if is_spilling() and not self.gpu else RESIDENT_SHARE * self.memory
+
+    def placed(self, replica: int) -> AbstractContextManager[Any]:
+        return self.replicas.placed(replica) if self.replicas else nullcontext()
+
+    def part(self) -> None:
+        """Call after the last sum."""
+        if self.replicas:
+            self.replicas.part()
+
     def __str__(self) -> str:
-        return self.gpu or "CPU"
+        name = self.gpu or "CPU"
+        if self.team.size > 1:
+            return f"{name} of {self.team.size} workers"
+        return f"{name}, in {counted(self.replicas.count, 'replica')}" if self.replicas else name
 
 
 @dataclass(frozen=True)
@@ -45,6 +74,8 @@ def start_strategy(settings: Strategy, small_steps: bool = False) -> Iterator[De
             'with nvidia-smi and run: pip install ".[gpu]"'
         )
     devices = _claim_gpu(settings) if on_gpu else Devices()
+    if settings.name in ("mirrored", "multi_worker"):
+        devices = replace(devices, replicas=seam.replicas(settings))
     limit = thread_limit.set(settings.threads)
     try:
         with seam.placed_on("gpu" if on_gpu else "cpu"):
@@ -54,6 +85,11 @@ def start_strategy(settings: Strategy, small_steps: bool = False) -> Iterator[De
             raise TrainingError(
                 f"The GPU ran out of memory ({devices.memory / 1e9:.1f} GB were available). Lower "
                 "training.batch_size, raise strategy.memory_fraction, or set strategy.name to cpu."
+            ) from error
+        if devices.replicas and devices.replicas.is_lost_worker(error):
+            raise TrainingError(
+                "Another worker has ended, or has not answered in time (strategy.timeout is "
+                f"{settings.timeout:g} seconds). {RESUME_ADVICE}"
             ) from error
         raise
     finally:

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import keras
 
 from logreg.config.schema import Strategy
+from logreg.errors import ConfigError
 
 
 def prepare(settings: Strategy, threads: int | None) -> None:
@@ -24,6 +25,13 @@ def prepare(settings: Strategy, threads: int | None) -> None:
 
 def has_gpu() -> bool:
     return bool(jax.default_backend() == "gpu")
+
+
+def replicas(settings: Strategy) -> NoReturn:
+    raise ConfigError(
+        f"strategy.name is {settings.name}, which needs TensorFlow, but KERAS_BACKEND is jax. "
+        "Change one of them."
+    )
 
 
 def limit_memory(growth: bool, limit: float | None) -> None:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError
 from logreg.memory import aligned
+from logreg.strategies.replicas import Replicas, replicas_for
 
 
 def prepare(settings: Strategy, threads: int | None) -> None:
@@ -23,6 +24,10 @@ def prepare(settings: Strategy, threads: int | None) -> None:
 
 def has_gpu() -> bool:
     return bool(tf.config.list_physical_devices("GPU"))
+
+
+def replicas(settings: Strategy) -> Replicas:
+    return replicas_for(settings, len(tf.config.list_physical_devices("GPU")))
 
 
 def limit_memory(growth: bool, limit: float | None) -> None:

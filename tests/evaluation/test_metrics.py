@@ -24,7 +24,11 @@ def simulated(rng, rows, classes, weighted=False, repeats=1):
 @given(seed=st.integers(0, 999), classes=st.integers(2, 4), weighted=st.booleans())
 def test_metrics_equal_those_of_scikit_learn(seed, classes, weighted):
     scores = simulated(np.random.default_rng(seed), 200, classes, weighted)
-    y, p, weights = scores.labels, scores.probabilities, {"sample_weight": scores.weights}
+    y, p, weights = (
+        scores.labels,
+        np.exp(scores.log_probabilities),
+        {"sample_weight": scores.weights},
+    )
     truth, shown = (y, p[:, 1]) if classes == 2 else (np.eye(classes)[y], p)
     average = {"average": "binary" if classes == 2 else "macro"} | weights
     assert measure(scores) == pytest.approx(
@@ -72,7 +76,7 @@ def test_intervals_cover_about_95_percent(classes, repeats):
 )
 def test_the_threshold_is_the_best_of_all(goal, merit):
     scores = simulated(np.random.default_rng(0), 150, 2)
-    y, p = scores.labels, scores.probabilities[:, 1]
+    y, p = scores.labels, np.exp(scores.log_probabilities[:, 1])
     chosen = best_threshold(scores.rankings[1], goal)
     assert merit(y, p >= chosen) == pytest.approx(max(merit(y, p >= t) for t in np.unique(p)))
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +10,7 @@ from sklearn.metrics import log_loss
 
 from logreg import LogisticRegression
 from logreg.matrices import Matrix
+from logreg.strategies import Devices
 from logreg.training.exact import hessians, solver
 from logreg.training.exact.on_device import DeviceSummer
 from logreg.training.exact.optimum import find_optimum
@@ -116,9 +119,9 @@ def test_passes_on_the_keras_backend_reach_the_same_optimum(classes):
     X, y = blobs(3001, 30, classes)
     X[:, 0] += 1e9
     examples = Examples(Matrix(X), y, np.ones(len(y)), 1 if classes == 2 else classes)
-    cramped = DeviceSummer(examples.matrix, memory=8e6)
+    cramped = partial(DeviceSummer, devices=Devices(memory=8e6))
     host, device = (
-        find_optimum(examples, 1e-4, 0, list, summer=summer) for summer in (None, cramped)
+        find_optimum(examples, 1e-4, 0, list, summer_for=summer) for summer in (None, cramped)
     )
     assert device.converged
     assert device.objective == pytest.approx(host.objective, rel=1e-9)

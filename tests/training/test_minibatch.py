@@ -115,7 +115,7 @@ def test_sparse_streamed_and_chopped_runs_give_the_same_weights(
     dump_svmlight_file(sparse.csr_matrix(X), y, str(path := new_path(".svm")))
     assert_same(fitted({"data": {"path": path, "test": 0}} | SGD, shuffled), expected)
     monkeypatch.setattr(calls, "WORK_A_CALL", 8000)
-    monkeypatch.setattr(feeds, "RESIDENT_SHARE", -1)
+    monkeypatch.setattr("logreg.strategies.devices.RESIDENT_SHARE", -1)
     assert_same(fitted(arrays(X, y) | SGD, shuffled), expected)
 
 

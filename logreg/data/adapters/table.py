@@ -14,6 +14,7 @@ from logreg.data.tables.levels import as_levels
 from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.reading import read_table, request_for, training_request
 from logreg.data.tables.schema import TableSchema
+from logreg.data.tables.stored import Frame
 from logreg.errors import DataError
 
 
@@ -47,7 +48,7 @@ def labelled_rows(raw: RawTable, schema: TableSchema) -> Rows:
     return _rows(raw, schema, typed_frame(raw, schema))
 
 
-def _rows(raw: RawTable, schema: TableSchema, frame: pd.DataFrame) -> Rows:
+def _rows(raw: RawTable, schema: TableSchema, frame: Frame) -> Rows:
     labels = as_levels(raw.column(schema.target), schema.layout.missing)
     groups = times = weights = None
     if schema.group in frame:
@@ -61,7 +62,7 @@ def _rows(raw: RawTable, schema: TableSchema, frame: pd.DataFrame) -> Rows:
 
 
 def _complete(
-    raw: RawTable, frame: pd.DataFrame, name: str | None, setting: str, lowest: float = -np.inf
+    raw: RawTable, frame: Frame, name: str | None, setting: str, lowest: float = -np.inf
 ) -> Floats:
     """The column's numbers, which no row may lack."""
     column = frame[name]

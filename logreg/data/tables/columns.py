@@ -1,7 +1,9 @@
 """From raw cells to a typed DataFrame: inferring roles once, and applying them ever after."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from logreg.config.schema import Data, Features
@@ -10,13 +12,12 @@ from logreg.data.tables.raw import RawTable
 from logreg.data.tables.reading import training_request
 from logreg.data.tables.roles import Column, infer
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
+from logreg.data.tables.stored import Frame, StoredFrame, by_column, stored
 from logreg.errors import DataError
-from logreg.parallel import in_threads
+from logreg.spill import is_spilling, spilled
 
 
-def infer_columns(
-    raw: RawTable, data: Data, features: Features
-) -> tuple[TableSchema, pd.DataFrame]:
+def infer_columns(raw: RawTable, data: Data, features: Features) -> tuple[TableSchema, Frame]:
     reader = CellReader(raw, training_request(data).layout)
     special = _special_columns(reader, data)
     stated = _stated_roles(raw, features, special)
@@ -47,7 +48,11 @@ def infer_columns(
             return Column("ignored")
         return unused if unused.role == "identifier" else Column("ignored")
 
-    columns = dict(zip(names, in_threads(column, names), strict=True))
+    def kept(name: str) -> Column:
+        found = column(name)
+        return replace(found, values=_kept(found.values, reader, name))
+
+    columns = by_column(kept, names)
     roles = {name: column.role for name, column in columns.items()}
     for setting, name in special.items():
         if setting != "target" and name not in (chosen or ()):
@@ -66,11 +71,11 @@ def infer_columns(
         day_first=orders[0] if orders else None,
         **special,
     )
-    kept = {name: column.values for name, column in columns.items() if column.values is not None}
-    return schema, _frame(kept, raw)
+    values = {name: column.values for name, column in columns.items() if column.values is not None}
+    return schema, _frame(values, raw)
 
 
-def typed_frame(raw: RawTable, schema: TableSchema) -> pd.DataFrame:
+def typed_frame(raw: RawTable, schema: TableSchema) -> Frame:
     """The columns that the model needs, and those identifiers and weights that are present."""
     reader = CellReader(raw, schema.layout, schema.decimal, schema.day_first)
     optional: dict[str, Role] = dict.fromkeys(schema.having("identifier"), "identifier")
@@ -78,11 +83,18 @@ def typed_frame(raw: RawTable, schema: TableSchema) -> pd.DataFrame:
     optional |= {schema.weight: "numeric"} if schema.weight and raw.find(schema.target) else {}
     roles = {name: role for name, role in optional.items() if raw.find(name)}
     roles |= {name: schema.roles[name] for name in schema.having(*FEATURE_ROLES)}
-    values = in_threads(lambda name: reader.read(name, roles[name]), list(roles))
-    return _frame(dict(zip(roles, values, strict=True)), raw)
+    return _frame(by_column(lambda n: _kept(reader.read(n, roles[n]), reader, n), list(roles)), raw)
 
 
-def _frame(columns: dict[str, Any], raw: RawTable) -> pd.DataFrame:
+def _kept(values: Any, reader: CellReader, name: str) -> Any:
+    if values is None or not is_spilling():
+        return values
+    return stored(values, None if reader.layout.missing else reader.raw.column(name))
+
+
+def _frame(columns: dict[str, Any], raw: RawTable) -> Frame:
+    if is_spilling():
+        return StoredFrame(columns, spilled(np.arange(len(raw.numbers), dtype=raw.numbers.dtype)))
     return pd.DataFrame(columns, index=pd.RangeIndex(len(raw.numbers)), copy=False)
 
 

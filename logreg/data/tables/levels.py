@@ -32,8 +32,9 @@ def holds_byte(column: pa.ChunkedArray, character: str) -> bool:
 
 def distinct(column: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
     """Each cell's position among the distinct texts, where null is a text too."""
-    encoded = pc.dictionary_encode(as_text(column), null_encoding="encode").combine_chunks()
-    return encoded.indices.to_numpy(), encoded.dictionary
+    cells = column if pa.types.is_integer(column.type) else as_text(column)
+    encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+    return encoded.indices.to_numpy(), as_text(encoded.dictionary)
 
 
 def as_levels(column: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:

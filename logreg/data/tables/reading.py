@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from logreg import spill
 from logreg.arrays import Integers
 from logreg.config.schema import Data, Layout
 from logreg.data.files import reading
@@ -20,23 +23,34 @@ from logreg.data.tables.raw import RawTable, Request, checked_names
 from logreg.data.tables.schema import FEATURE_ROLES, TableSchema
 from logreg.data.tables.workbook import read_workbook
 from logreg.errors import DataError, counted
-from logreg.memory import require_memory
+from logreg.memory import STREAM_ADVICE, require_memory
 
-LEAST_BYTES_A_BYTE = 3
-"""Memory that training takes for each byte of a file, at the very least."""
-PARQUET_CHUNK_ROWS = 2**17
+LEAST_BYTES_A_BYTE, LEAST_BYTES_A_CELL = 3, 16
+"""Memory that training takes for each byte of a file, or cell of a Parquet file, at the least."""
+STREAMED_BYTES_A_ROW = 50
+PARQUET_CHUNK_CELLS = 2**23
+PARQUET_BUFFER_BYTES = 2**18
+"""Of each column. Without a buffer, Arrow reads a whole row group, which can be the whole file."""
 TOTALS = re.compile(r"(grand |sub)?totals?\b|sum(me)?$|average$|mean$|gesamt$", re.IGNORECASE)
 
 
 def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
+    with _parquet(path) as file:
+        names, done = checked_names(file.schema_arrow.names, str(path)), 0
+        for batch in file.iter_batches(min(PARQUET_CHUNK_CELLS // max(len(names), 1), 2**18)):
+            numbers = np.arange(done, done := done + len(batch)) + 1
+            yield RawTable(str(path), pa.table(batch.columns, names), numbers, hand_made=False)
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[Any]:
     try:
-        with path.open("rb") as handle:
-            file = pyarrow.parquet.ParquetFile(handle)
-            names = checked_names(file.schema_arrow.names, str(path))
-            done = 0
-            for batch in file.iter_batches(PARQUET_CHUNK_ROWS):
-                numbers = np.arange(done, done := done + len(batch)) + 1
-                yield RawTable(str(path), pa.table(batch.columns, names), numbers, hand_made=False)
+        with pa.OSFile(str(path)) as handle:
+            yield pyarrow.parquet.ParquetFile(
+                handle, buffer_size=PARQUET_BUFFER_BYTES, pre_buffer=False
+            )
+    except MemoryError:
+        raise
     except pa.ArrowException as error:
         raise DataError(f"{path}: cannot read it as Parquet ({error}). Export it again.") from None
 
@@ -84,12 +98,37 @@ def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
     yield _without_footer(pending) if pending.hand_made else pending
 
 
-def read_table(path: Path, request: Request) -> RawTable:
+def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> RawTable:
+    """The cells go to disk while a run streams. Else a file that cannot fit gets the `advice`."""
+    streams, numbers, last = spill.is_spilling(), [], None
+    if not streams:
+        require_memory(_least_memory(path), f"{path}: reading it whole", advice)
+
+    def pieces() -> Iterator[pa.Table]:
+        nonlocal last
+        size = 0
+        for last in read_chunks(path, request):
+            numbers.append(last.numbers.astype(np.min_scalar_type(-max(last.numbers[-1], 2**30))))
+            if streams:
+                size += STREAMED_BYTES_A_ROW * len(last.numbers)
+                require_memory(size, f"{path}: the labels and scores of its rows")
+            else:  # A compressed file shows its size only now.
+                size += last.cells.nbytes
+                require_memory(size, f"{path}: reading it whole", advice)
+            yield last.cells
+
+    cells = spill.joined_tables(pieces()) if streams else pa.concat_tables(pieces())
+    assert last
+    return replace(last, cells=cells, numbers=spill.spilled(np.concatenate(numbers)))
+
+
+def _least_memory(path: Path) -> int:
     with reading(path):
-        require_memory(LEAST_BYTES_A_BYTE * path.stat().st_size, f"{path}: reading it whole")
-    chunks = list(read_chunks(path, request))
-    cells = pa.concat_tables(chunk.cells for chunk in chunks)
-    return replace(chunks[-1], cells=cells, numbers=np.concatenate([c.numbers for c in chunks]))
+        size = LEAST_BYTES_A_BYTE * path.stat().st_size
+        if READERS.get(path.suffix.lower()) is not read_parquet:
+            return size
+        with _parquet(path) as file:
+            return int(LEAST_BYTES_A_CELL * file.metadata.num_rows * file.metadata.num_columns)
 
 
 def from_frame(frame: pd.DataFrame) -> RawTable:

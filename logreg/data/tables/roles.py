@@ -20,7 +20,7 @@ from logreg.data.tables.dates import (
     from_serials,
     is_typed_date,
 )
-from logreg.data.tables.levels import as_text
+from logreg.data.tables.levels import as_levels, as_text
 from logreg.data.tables.numbers import Numbers, is_typed_number, without_missing
 from logreg.data.tables.schema import Role
 
@@ -34,6 +34,8 @@ LEAST_ROWS_FOR_A_KEY = 30
 MOST_CODED_NUMBERS = 12
 """`2, 3, 4, 5more` is a set of levels. More distinct numbers than this are measurements."""
 LEAST_WORDS_OF_TEXT = 3
+MANY_LEVELS = 1000
+LONG_COLUMN, FIRST_ROWS = 2**19, 2**14
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def infer(reader: CellReader, name: str, may_identify: bool) -> Column:
             if may_identify and _numbers_the_rows(name, values):
                 return Column("identifier", reader.read(name, "identifier"))
             return Column("numeric", values)
+    if len(column) > LONG_COLUMN and (role := _role_of_many(name, column, reader, may_identify)):
+        return Column(role, reader.read(name, role))
     levels = reader.read(name, "categorical")
     role = _role_of_levels(name, levels, may_identify)
     return Column(role, levels if role == "categorical" else reader.read(name, role))
@@ -102,6 +106,8 @@ def _is_numeric(numbers: Numbers, column: pa.ChunkedArray) -> bool:
 
 
 def _numbers_the_rows(name: str, values: Floats) -> bool:
+    if (values[:1000] % 1 > 0).any():
+        return False
     values = values[~blank] if 0 < (blank := np.isnan(values)).mean() < 0.05 else values
     first = values[:1000]
     if not (first % 1 == 0).all() or len(pd.unique(first)) < 0.95 * len(first):
@@ -109,16 +115,35 @@ def _numbers_the_rows(name: str, values: Floats) -> bool:
     consecutive = len(values) >= LEAST_ROWS_FOR_A_KEY and np.ptp(values) < 2 * len(values)
     counts_up = len(values) >= LEAST_ROWS_FOR_A_KEY and (np.diff(values) == 1).mean() > 0.9
     named = bool(ID_NAME.search(name))
-    share = len(pd.unique(values)) / len(values) if named or consecutive or counts_up else 0
-    return share == 1 or (named and share > 0.95)
+    if not (named or consecutive or counts_up):
+        return False
+    ordered = np.sort(values)
+    share = (1 + np.count_nonzero(ordered[1:] > ordered[:-1])) / len(values)
+    return bool(share == 1 or (named and share > 0.95))
+
+
+def _role_of_many(
+    name: str, column: pa.ChunkedArray, reader: CellReader, may_identify: bool
+) -> Role | None:
+    """Text or an identifier, told without listing a long column's millions of distinct cells."""
+    first = as_levels(column[:FIRST_ROWS], reader.layout.missing)
+    if len(first.categories) <= MANY_LEVELS:
+        return None
+    role = _role_of_levels(name, first, may_identify)
+    if role == "identifier":  # Cells that end alike are a sample that keeps repeats together.
+        alike = column.filter(pc.ends_with(as_text(column), first.categories[0][-1]))
+        role = _role_of_levels(name, as_levels(alike, reader.layout.missing), may_identify)
+    return role if role in ("text", "identifier") else None
 
 
 def _role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Role:
     count, filled = len(levels.categories), np.count_nonzero(levels.codes >= 0)
     if not count:
         return "empty"
-    words = pc.list_value_length(pc.utf8_split_whitespace(pa.array(levels.categories[:1000])))
-    varied = count > filled / 2 or count > 1000
+    words = pc.list_value_length(
+        pc.utf8_split_whitespace(pa.array(levels.categories[:MANY_LEVELS]))
+    )
+    varied = count > filled / 2 or count > MANY_LEVELS
     if varied and pc.mean(words).as_py() >= LEAST_WORDS_OF_TEXT:
         return "text"
     is_key = count > 0.95 * filled and (filled >= LEAST_ROWS_FOR_A_KEY or ID_NAME.search(name))

@@ -35,7 +35,7 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
         step, solved = lasso.proximal_step(hessian, start, point.gradient, l1, enough / 1000)
     else:
         step = -hessian.solve(point.gradient[None], None)[0]
-    step = problem.without_drift(step)
+    step = problem.settled(step)
     return Direction(
         step, -lasso.linear_change(point.gradient, start, start + step, l1), None, solved
     )
@@ -69,7 +69,7 @@ class QuasiNewton:
         stack = np.zeros((1 + bool(curved), slope.size))
         stack[:, inside] = [vector, curved[-1][1]] if curved else vector
         solved = curvature.solve(stack.reshape(-1, *slope.shape), free)
-        vector, *probe = (self._problem.without_drift(v).ravel()[inside] for v in solved)
+        vector, *probe = (v.ravel()[inside] for v in self._problem.settled(solved))
         if curved:
             vector *= curved[-1][2] / (curved[-1][1] @ probe[0])
         for (move, turn, bend), share in zip(curved, reversed(shares), strict=True):
@@ -88,7 +88,7 @@ def conjugate_gradient_direction(
     step: Floats = np.zeros(slope.shape)
 
     def preconditioned(vector: Floats) -> Floats:
-        return problem.without_drift(curvature.solve(vector[None], free)[0])
+        return problem.settled(curvature.solve(vector[None], free)[0])
 
     safety = CG_SAFETY if free is None else CG_SAFETY_WITH_L1
     search = preconditioned(residual)

@@ -25,12 +25,12 @@ DECREMENT = 1e-16
 
 def solve_firth(rows: WeightedRows, count: float, watch: Callable[[Point], None]) -> Solution:
     """`count` is the number of observations that the rows stand for."""
-    kept = independent(rows.matrix.gram(np.sqrt(rows.weights)[None]))
+    kept = independent(rows.gram(np.sqrt(rows.weights)[None]))
     matrix = rows.matrix.columns(np.flatnonzero(kept[:-1]))
     problem = _FirthProblem(replace(rows, matrix=matrix, summer=None), Penalty(), count)
     point, decrement = problem.at(np.zeros(problem.rows.shape)), np.inf
     for _ in range(MOST_STEPS):
-        step = -problem.information(point.coefficients).solve(point.gradient)
+        step = problem.settled(-problem.information(point.coefficients).solve(point.gradient))
         decrement = -float(np.vdot(step, point.gradient))
         found = decrement > DECREMENT and line_search(
             problem, point, Direction(step, decrement), MOST_TRIALS
@@ -71,7 +71,7 @@ class _FirthProblem(Problem):
             responses = leverages * excess
             return (np.append(block.rmatmul(responses), responses.sum()),)
 
-        gradient = rows.matrix.scaled(rows.matrix.add_up(pull, len(stored))[0])
+        gradient = rows.matrix.scaled(rows.add_up(pull, len(stored))[0])
         half_log_determinant = np.log(factor.triangle.diagonal() / factor.scale).sum()
         value = plain.value - half_log_determinant / self.count
         return Point(coefficients, value, plain.gradient + gradient / self.count, np.float64)

@@ -1,11 +1,15 @@
 """Computing the Hessian from all rows, or estimating it from a weighted sample of them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from logreg.arrays import Floats, Integers
 from logreg.matrices import Block, logits_of
-from logreg.parallel import in_threads
-from logreg.training.exact.curvature import Blocks, Curvature, Diagonal
+from logreg.parallel import in_threads, spans
+from logreg.spill import empty
+from logreg.strategies.team import ALONE
+from logreg.training.exact.curvature import Blocks, ClassBlocks, Curvature, Diagonal
 from logreg.training.exact.problem import Problem, WeightedRows
 from logreg.training.exact.row_terms import exact_cross_entropy, variances
 
@@ -23,7 +27,7 @@ ROWS_A_COLUMN_BLOCK = 5
 
 
 def is_worth_factoring(rows: WeightedRows, size: int) -> bool:
-    cheap = size <= MOST_FACTORED and size**3 <= FACTORING_PER_ENTRY * rows.matrix.stored
+    cheap = size <= MOST_FACTORED and size**3 <= FACTORING_PER_ENTRY * rows.stored
     return size <= ALWAYS_WHOLE_UP_TO or cheap
 
 
@@ -56,7 +60,7 @@ def whole_hessian(
             hessian[own, own] = block.gram(roots[output : output + 1])
         return (hessian,)
 
-    (hessian,) = rows.matrix.add_up(of_block, outputs)
+    (hessian,) = rows.add_up(of_block, outputs)
     return rows.matrix.scaled_gram(hessian)
 
 
@@ -71,40 +75,60 @@ def estimate_curvature(
     """The best stand-in that costs a few passes. `effort` multiplies the rows that are sampled."""
     rows, l2, (outputs, size) = problem.rows, problem.penalty.l2, problem.rows.shape
     whole = has_whole_hessian(rows)
-    wanted = effort * max(ROWS_A_COLUMN_WHOLE * outputs * size, rows.matrix.rows // 32)
-    if whole and rows.matrix.rows < 2 * wanted:
+    wanted = effort * max(ROWS_A_COLUMN_WHOLE * outputs * size, rows.count // 32)
+    if whole and rows.count < 2 * wanted:
         return exact_curvature(problem, coefficients)
     blocked = is_worth_factoring(rows, size) and outputs * size**2 <= MOST_BLOCK_ENTRIES
     by_row, sums, squares = _moments(rows, coefficients, keep_rows=whole or blocked)
     if whole:
-        chosen, chances = draw(by_row.sum(axis=0), wanted, rng)
+        chosen, chances = draw(rows, by_row.sum(axis=0), sums[:, -1].sum(), wanted, rng)
         sample = rows.take(chosen, rows.weights[chosen] / chances)
         return Blocks([_topped_up(whole_hessian(sample, coefficients), squares)], l2, rows.shape)
     if not blocked:
         return Diagonal(sums, squares, l2)
-    dtype = np.float32 if squares[:, -1].min() > 1e-20 and squares.max() < 1e20 else np.float64
-    wanted = effort * max(ROWS_A_COLUMN_BLOCK * size, rows.matrix.rows // (8 * outputs))
-    shared = not coefficients[:, :-1].any()
-    draws = [draw(by_row[output], wanted, rng) for output in range(1 if shared else outputs)]
+    return _class_blocks(problem, by_row, squares, not coefficients[:, :-1].any(), effort, rng)
+
+
+def _class_blocks(
+    problem: Problem,
+    by_row: Floats,
+    squares: Floats,
+    alike: bool,
+    effort: int,
+    rng: np.random.Generator,
+) -> Curvature:
+    """A worker estimates its share of the classes from its own rows, so no block is sent.
+
+    With a zero kernel the blocks are `alike`: they differ only by each class's variance.
+    """
+    rows, (outputs, size), totals = problem.rows, problem.rows.shape, squares[:, -1]
+    dtype = np.float32 if totals.min() > 1e-20 and squares.max() < 1e20 else np.float64
+    wanted = effort * max(ROWS_A_COLUMN_BLOCK * size, rows.count // (8 * outputs))
+    classes, own_rows = range(outputs)[rows.team.share(outputs)], replace(rows, team=ALONE)
+    own_totals = by_row.sum(axis=1, dtype=np.float64)
+    estimated = classes[:1] if alike else classes
+    draws = {k: draw(own_rows, by_row[k], own_totals[k], wanted, rng) for k in estimated}
 
     def block(output: int) -> Floats:
         chosen, chances = draws[output]
-        roots, gram = np.sqrt(by_row[output, chosen] / chances)[None], np.zeros((size, size), dtype)
-        for start in range(0, len(chosen), ROWS_A_PIECE):
-            piece = slice(start, start + ROWS_A_PIECE)
+        share = own_totals[output] / totals[output] if own_totals[output] else 1
+        roots = np.sqrt(by_row[output, chosen] / (chances * share))[None]
+        gram = np.zeros((size, size), dtype)
+        for piece in spans(len(chosen), ROWS_A_PIECE):
             gram += rows.matrix.take(chosen[piece]).gram(roots[:, piece], dtype)
         return _topped_up(gram, squares[output])
 
-    blocks = in_threads(block, range(len(draws)))
-    if shared:  # With a zero kernel, the blocks differ only by each class's variance.
-        blocks = [blocks[0] * dtype(total / sums[0, -1]) for total in sums[:, -1]]
-    return Blocks(blocks, l2, rows.shape)
+    blocks = in_threads(block, estimated)
+    if alike:
+        blocks = [blocks[0] * dtype(totals[k] / totals[classes[0]]) for k in classes]
+    return ClassBlocks(Blocks(blocks, problem.penalty.l2, (len(classes), size)), rows.team)
 
 
-def draw(importance: Floats, count: int, rng: np.random.Generator) -> tuple[Integers, Floats]:
-    """About `count` rows, in proportion to their importance, and the chance that each had."""
-    total = importance.sum(dtype=np.float64)
-    if count >= len(importance) or not total > 0:
+def draw(
+    rows: WeightedRows, importance: Floats, total: float, count: int, rng: np.random.Generator
+) -> tuple[Integers, Floats]:
+    """About `count` rows, by their share of the `total` importance, and the chance each had."""
+    if count >= rows.count or not total > 0:
         return np.arange(len(importance)), np.ones(len(importance))
     rate = count / total
     chosen = np.flatnonzero(rng.random(len(importance), np.float32) < importance * rate)
@@ -127,7 +151,7 @@ def _moments(
 ) -> tuple[Floats, Floats, Floats]:
     """h = w · p(1 − p) for each class and row; h · [X, 1]; and h · [X², 1], the diagonal."""
     stored = rows.matrix.scaled(coefficients)
-    by_row = np.empty((rows.outputs, rows.matrix.rows if keep_rows else 0), np.float32)
+    by_row = empty((rows.outputs, rows.matrix.rows if keep_rows else 0), np.float32)
 
     def of_block(span: slice, block: Block) -> tuple[Floats, Floats, Floats]:
         weights = variances(np, _residuals(rows, stored, span, block)) * rows.weights[span]
@@ -135,9 +159,9 @@ def _moments(
             by_row[:, span] = weights
         return weights.sum(axis=1), block.rmatmul(weights), block.squared().rmatmul(weights)
 
-    total, sums, squares = rows.matrix.add_up(of_block, rows.outputs, rows.fast_type)
+    total, sums, squares = rows.add_up(of_block, rows.outputs, rows.fast_type)
     if not np.isfinite(squares).all():
-        total, sums, squares = rows.matrix.add_up(of_block, rows.outputs)
+        total, sums, squares = rows.add_up(of_block, rows.outputs)
     scaled = rows.matrix.scaled
     return (
         by_row,

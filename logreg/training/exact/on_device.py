@@ -10,55 +10,56 @@ from logreg.arrays import Floats, Tensor
 from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors
 from logreg.model.objective import one_hot
-from logreg.strategies.devices import RESIDENT_SHARE
+from logreg.strategies import Devices
 from logreg.strategies.startup import backend
 from logreg.training.exact.problem import WeightedRows, block_sums
 from logreg.training.exact.row_terms import RowTerm
 
 CHUNK_SHARE = 1 / 64
 """Of the device's memory, for one chunk as float64. The rest is left for work."""
-MOST_CHUNK_BYTES = 2**31
+MOST_GPU_CHUNK_BYTES, MOST_CPU_CHUNK_BYTES = 2**31, 2**26
 
 
 class DeviceSummer:
-    """A `Summer` for one matrix, under any weights."""
+    """A `Summer` for one matrix, under any weights. Replicas take its chunks in turn."""
 
-    def __init__(self, matrix: Matrix, memory: float) -> None:
-        chunk_bytes = min(memory * CHUNK_SHARE, MOST_CHUNK_BYTES)
-        chunks = int(8 * matrix.stored // chunk_bytes) + 1
-        self._length = -(-matrix.rows // chunks)
-        self._starts = range(0, matrix.rows, self._length)
-        room = RESIDENT_SHARE * memory // (self._length * matrix.width * matrix.values.itemsize)
-        self._resident = {
-            start: _sent(self._chunk(matrix.values, start))
-            for start in self._starts[: int(min(room, chunks))]
-        }
-        self._latest: tuple[WeightedRows, list[tuple[Tensor, Tensor]]] | None = None
+    def __init__(self, matrix: Matrix, devices: Devices) -> None:
+        replicas = len(devices.replicas.devices) if devices.replicas else 1
+        most = MOST_GPU_CHUNK_BYTES if devices.gpu else MOST_CPU_CHUNK_BYTES
+        chunk_bytes = min(devices.memory * CHUNK_SHARE, most)
+        chunks = replicas * (int(8 * matrix.stored / replicas // chunk_bytes) + 1)
+        self._length, self._placed = max(-(-matrix.rows // chunks), 1), devices.placed
+        self._chunks = range(max(-(-matrix.rows // self._length), 1))
+        size = self._length * matrix.width * matrix.values.itemsize
+        self._resident = [
+            self._sent(matrix.values, index)
+            for index in self._chunks[: int(min(replicas * devices.room / size, chunks))]
+        ]
+        self._latest: tuple[WeightedRows, list[list[Tensor]]] | None = None
 
     def __call__(self, term: RowTerm, coefficients: Floats, rows: WeightedRows) -> tuple[Any, ...]:
         if self._latest is None or self._latest[0] is not rows:
             by_row = rows.labels.astype(np.int32), rows.weights
-            pairs = [
-                [_sent(self._chunk(array, start)) for array in by_row] for start in self._starts
-            ]
-            self._latest = rows, [(labels, weights) for labels, weights in pairs]
-        shift = _sent(np.zeros(1) if rows.matrix.shift is None else rows.matrix.shift)
-        run, sent, results = _compiled(term, rows.outputs), _sent(coefficients), []
-        for start, (labels, weights) in zip(self._starts, self._latest[1], strict=True):
-            values = self._resident.get(start)
-            values = _sent(self._chunk(rows.matrix.values, start)) if values is None else values
-            result = run(values, shift, sent, labels, weights)
-            results.append(result if start in self._resident else tuple(map(np.asarray, result)))
+            self._latest = rows, [[self._sent(a, index) for a in by_row] for index in self._chunks]
+        shift = np.zeros(1) if rows.matrix.shift is None else rows.matrix.shift
+        run, results = _compiled(term, rows.outputs), []
+        for index, (labels, weights) in enumerate(self._latest[1]):
+            stays = index < len(self._resident)
+            values = self._resident[index] if stays else self._sent(rows.matrix.values, index)
+            with self._placed(index):
+                result = run(values, _tensor(shift), _tensor(coefficients), labels, weights)
+            results.append(result if stays else tuple(map(np.asarray, result)))
         return tuple(sum(map(np.asarray, parts)) for parts in zip(*results, strict=True))
 
-    def _chunk(self, array: Any, start: int) -> Any:
+    def _sent(self, array: Any, index: int) -> Tensor:
         """Padded with rows of zeros, so that every chunk runs the same compiled code."""
-        chunk = array[start : start + self._length]
-        short = self._length - len(chunk)
-        return np.pad(chunk, [(0, short)] + [(0, 0)] * (chunk.ndim - 1)) if short else chunk
+        chunk = array[index * self._length :][: self._length]
+        padding = [(0, self._length - len(chunk))] + [(0, 0)] * (chunk.ndim - 1)
+        with self._placed(index):
+            return _tensor(np.pad(chunk, padding) if padding[0][1] else chunk)
 
 
-def _sent(array: Any) -> Tensor:
+def _tensor(array: Any) -> Tensor:
     return ops.convert_to_tensor(array, array.dtype.name)
 
 

@@ -8,11 +8,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from logreg.arrays import Floats, Mask
+from logreg.arrays import Floats, Integers, Mask
+from logreg.matrices import Matrix
 from logreg.model.objective import Penalty, RowLoss
 from logreg.parallel import single_threaded_blas
+from logreg.spill import spilled
+from logreg.strategies.team import ALONE, Team
 from logreg.training.exact import path, working_set
 from logreg.training.exact.firth import solve_firth
+from logreg.training.exact.hessians import ALWAYS_WHOLE_UP_TO
 from logreg.training.exact.problem import Point, Problem, Summer, WeightedRows
 from logreg.training.exact.stopping import TOLERANCE
 from logreg.training.examples import Examples, validation_metrics
@@ -23,6 +27,7 @@ BLAS_THREADS_FROM = 2**11
 
 Strength: TypeAlias = float | Literal["auto"]
 Folds: TypeAlias = Callable[[], Sequence[tuple[Mask, Mask]]]
+SummerMaker: TypeAlias = Callable[[Matrix], Summer]
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,16 @@ class Centred:
     moved: Floats | None
 
     @classmethod
-    def of(cls, examples: Examples, summer: Summer | None = None) -> "Centred":
-        matrix, moved = examples.matrix.centred()
-        weights = examples.weights / matrix.rows
-        return cls(WeightedRows(matrix, examples.labels, weights, examples.outputs, summer), moved)
+    def of(
+        cls, examples: Examples, summer_for: SummerMaker | None = None, team: Team = ALONE
+    ) -> "Centred":
+        """This worker's share of the rows."""
+        (matrix, moved), own = examples.matrix.centred(), _share(examples, team)
+        weights = spilled(examples.weights[own] / matrix.rows)
+        matrix = matrix.take(own) if team.size > 1 else matrix
+        summer = summer_for(matrix) if summer_for else None
+        rows = WeightedRows(matrix, examples.labels[own], weights, examples.outputs, summer, team)
+        return cls(rows, moved)
 
     def outward(self, coefficients: Floats) -> Floats:
         return self._with_bias_moved(coefficients, -1)
@@ -66,6 +77,15 @@ class Centred:
         return np.column_stack([kernel, coefficients[:, -1] + sign * kernel @ self.moved])
 
 
+def _share(examples: Examples, team: Team) -> slice | Integers:
+    """Neighbouring rows need no copy, but a softmax's class blocks need a fair sample of rows."""
+    count, outputs = len(examples.labels), examples.outputs
+    has_blocks = outputs > 1 and outputs * (examples.matrix.width + 1) > ALWAYS_WHOLE_UP_TO
+    if team.size > 1 and (has_blocks or examples.matrix.is_sparse):
+        return np.sort(np.random.default_rng(0).permutation(count)[team.share(count)])
+    return team.share(count)
+
+
 def find_optimum(
     examples: Examples,
     l2: Strength,
@@ -73,11 +93,12 @@ def find_optimum(
     folds: Folds,
     validation: Examples | None = None,
     observe: Observer | None = None,
-    summer: Summer | None = None,
+    summer_for: SummerMaker | None = None,
     firth_count: float | None = None,
+    team: Team = ALONE,
 ) -> Optimum:
     """`firth_count`, the number of observations, asks for Firth's fit."""
-    centred, steps = Centred.of(examples, summer), itertools.count(1)
+    centred, steps = Centred.of(examples, summer_for, team), itertools.count(1)
     penalty = Penalty(0 if l2 == "auto" else l2, 0 if l1 == "auto" else l1)
     walked = start = None
 
@@ -92,7 +113,9 @@ def find_optimum(
     with nullcontext() if is_tiny else single_threaded_blas(), np.errstate(all="ignore"):
         if "auto" in (l2, l1):
             name: Literal["l2", "l1"] = "l2" if l2 == "auto" else "l1"
-            walked, start = path.search(Problem(centred.rows, penalty), name, folds())
+            own = _share(examples, team)
+            shares = [(fit[own], held[own]) for fit, held in folds()]
+            walked, start = path.search(Problem(centred.rows, penalty), name, shares)
             penalty = replace(penalty, **{name: walked.chosen})
         if firth_count:
             solution = solve_firth(centred.rows, firth_count, watch)

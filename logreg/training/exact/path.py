@@ -8,6 +8,7 @@ import numpy as np
 
 from logreg.arrays import Floats, Mask
 from logreg.model.objective import Penalty
+from logreg.spill import spilled
 from logreg.training.exact import row_terms
 from logreg.training.exact.hessians import mean_squares
 from logreg.training.exact.problem import Problem, WeightedRows
@@ -21,6 +22,7 @@ LEAST_GAIN = 1e-4
 """As a share of the intercept's loss. Smaller gains do not keep the walk going."""
 PLATEAU = 5e-4
 CLEAR_RISE = 1.02
+COPIED_UP_TO_ENTRIES = 2**27
 ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 """With this many rows scored, further folds did not change the choice."""
 
@@ -47,7 +49,7 @@ def search(
     ]
     if not parts:
         return PenaltyPath(name, [], [], typical), None
-    held_weight = sum(held.weights.sum() for _, held in parts)
+    (held_weight,) = rows.team.sum(sum(held.weights.sum() for _, held in parts))
     starts: list[Start | None] = [None] * len(parts)
     strengths: list[float] = []
     losses: list[float] = []
@@ -82,7 +84,7 @@ def _range(problem: Problem, name: str) -> tuple[float, float]:
         return 1.0, 1.0
     typical = float(np.median(curvatures[curvatures > 0]))
     if name == "l1":
-        return float(np.abs(slope).max()), float(np.sqrt(typical / problem.rows.matrix.rows))
+        return float(np.abs(slope).max()), float(np.sqrt(typical / problem.rows.count))
     centred = bare.hessian_times(start, slope)[0]
     along = np.vdot(slope, centred) - np.sum(centred[:, -1] ** 2 / _bias_curvature(problem))
     highest = max(along / np.vdot(slope, slope), typical)
@@ -96,23 +98,21 @@ def _bias_curvature(problem: Problem) -> Floats:
 
 def _enough(rows: WeightedRows, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Mask, Mask]]:
     """The last folds, as many as it takes to score enough rows."""
-    minority = rows.labels != rows.class_shares.argmax()
-    chosen, scored = [], np.zeros(len(minority), bool)
+    chosen, scored = [], np.zeros(rows.outputs + (rows.outputs == 1))
     for fit, held in reversed(folds):
-        if (
-            rows.weights[held].any()
-            and np.count_nonzero(np.bincount(rows.labels, rows.weights * fit)) > 1
-        ):
+        fitted, holding = (rows.by_class(rows.weights * mask) for mask in (fit, held))
+        if holding.any() and np.count_nonzero(fitted) > 1:
             chosen.append((fit, held))
-            scored |= held
-        if scored.sum() >= ENOUGH_HELD_OUT and minority[scored].sum() >= ENOUGH_MINORITY:
+            scored += rows.by_class(held)
+        minority = scored.sum() - scored[rows.class_shares.argmax()]
+        if scored.sum() >= ENOUGH_HELD_OUT and minority >= ENOUGH_MINORITY:
             break
     return chosen
 
 
 def _held(rows: WeightedRows, held: Mask) -> WeightedRows:
-    if rows.summer or rows.matrix.stored > 2**27:
-        return replace(rows, weights=rows.weights * held)
+    if rows.summer or rows.stored > COPIED_UP_TO_ENTRIES:
+        return replace(rows, weights=spilled(rows.weights * held))
     return rows.take(np.flatnonzero(held), rows.weights[held])
 
 

@@ -1,15 +1,18 @@
 """The objective on a set of rows. The solver reaches the data only through its sums."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers, Namespace, Tensor
+from logreg.arrays import Array, Floats, Integers, Namespace, Tensor
 from logreg.errors import DataError
-from logreg.matrices import Block, Matrix, logits_of
+from logreg.matrices import Block, Matrix, Sums, logits_of
 from logreg.model.objective import Penalty, one_hot
+from logreg.spill import spilled
+from logreg.strategies.team import ALONE, Team
 from logreg.training.exact import row_terms
 from logreg.training.exact.row_terms import RowTerm
 
@@ -43,6 +46,16 @@ class WeightedRows:
     """They sum to 1 for an objective that is a mean."""
     outputs: int
     summer: Summer | None = None
+    team: Team = ALONE
+    """Its other workers hold the other rows. Sums and sizes cover them all."""
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.team.sum(self.matrix.rows)[0])
+
+    @cached_property
+    def stored(self) -> int:
+        return int(self.team.sum(self.matrix.stored)[0])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -51,13 +64,26 @@ class WeightedRows:
 
     @property
     def fast_type(self) -> Any:
-        large = self.matrix.stored >= FLOAT32_FROM_ENTRIES
+        large = self.stored >= FLOAT32_FROM_ENTRIES
         return np.float32 if large and self.matrix.fits_float32 else np.float64
 
     @cached_property
     def class_shares(self) -> Floats:
-        totals = np.bincount(self.labels, self.weights, max(self.outputs, 2))
+        totals = self.by_class(self.weights)
         return np.asarray(totals / totals.sum())
+
+    def by_class(self, values: Array) -> Floats:
+        """The sum of the rows' values in each class."""
+        own = np.bincount(self.labels, values, max(self.outputs, 2)).astype(np.float64)
+        return np.asarray(self.team.sum(own)[0])
+
+    def add_up(
+        self, function: Callable[[slice, Block], Sums], outputs: int = 1, dtype: Any = np.float64
+    ) -> Sums:
+        return self.team.sum(*self.matrix.add_up(function, outputs, dtype))
+
+    def gram(self, factors: Floats) -> Floats:
+        return np.asarray(self.team.sum(self.matrix.gram(factors))[0])
 
     def targets(self, rows: slice) -> Floats:
         return np.asarray(one_hot(np, self.labels[rows], self.outputs, "float64"))
@@ -70,9 +96,9 @@ class WeightedRows:
             return block_sums(np, term, block, stored, self.targets(rows), self.weights[rows])
 
         if self.summer:
-            total, *parts = self.summer(term, stored, self)
+            total, *parts = self.team.sum(*self.summer(term, stored, self))
         else:
-            total, *parts = self.matrix.add_up(on_host, len(stored), dtype)
+            total, *parts = self.add_up(on_host, len(stored), dtype)
         return total, self.matrix.scaled(np.concatenate(parts, axis=1)) if parts else None
 
     def residuals(self, coefficients: Floats) -> Floats:
@@ -80,10 +106,11 @@ class WeightedRows:
         return np.asarray(row_terms.exact_cross_entropy(np, logits, self.targets(slice(None)))[1])
 
     def take(self, chosen: Integers, weights: Floats) -> "WeightedRows":
-        return WeightedRows(self.matrix.take(chosen), self.labels[chosen], weights, self.outputs)
+        matrix, labels = self.matrix.take(chosen), self.labels[chosen]
+        return WeightedRows(matrix, labels, weights, self.outputs, team=self.team)
 
     def reweighted(self, weights: Floats) -> "WeightedRows":
-        return replace(self, weights=weights / weights.sum())
+        return replace(self, weights=spilled(weights / self.team.sum(weights.sum())[0]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,9 +155,12 @@ class Problem:
         coefficients[:, -1] = logs[1] - logs[0] if self.rows.outputs == 1 else logs - logs.mean()
         return coefficients
 
-    def without_drift(self, step: Floats) -> Floats:
-        """Adding one vector to every class changes no probability, so take that part out."""
+    def settled(self, steps: Floats) -> Floats:
+        """Without the part that all classes share, which changes no probability.
+
+        Every worker gets the chief's, because LAPACK rounds differently on different processors.
+        """
         if self.rows.outputs > 1:
             columns = slice(-1, None) if self.penalty.l1 else slice(None)
-            step[:, columns] -= step[:, columns].mean(axis=0)
-        return step
+            steps[..., columns] -= steps[..., columns].mean(axis=-2, keepdims=True)
+        return np.asarray(self.rows.team.agreed(steps)[0])

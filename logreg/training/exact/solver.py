@@ -53,7 +53,7 @@ class Solver:
     def solve(self, start: Start | None = None, tolerance: float | None = None) -> Solution:
         """With a `tolerance`, stop at that relative decrement and prove nothing."""
         rows = self.problem.rows
-        if rows.matrix.rows * (rows.shape[0] * rows.shape[1]) ** 2 <= NEWTON_THROUGHOUT_UP_TO:
+        if rows.count * (rows.shape[0] * rows.shape[1]) ** 2 <= NEWTON_THROUGHOUT_UP_TO:
             first = start.coefficients if start else self.problem.intercept_only()
             return self._finish(self.problem.begin_at(first), None, tolerance)
         point, curvature = self._approach(*self._begin(start), tolerance)
@@ -74,11 +74,12 @@ class Solver:
         """A twentieth of a tall problem, rare classes favoured, and the chance each row had."""
         rows = self.problem.rows
         least = SAMPLE_ROWS_A_COEFFICIENT * rows.shape[0] * rows.shape[1]
-        count = max(int(SAMPLE_SHARE * rows.matrix.rows), least, 2000)
-        if rows.matrix.rows < 4 * count or not hessians.has_whole_hessian(rows):
+        count = max(int(SAMPLE_SHARE * rows.count), least, 2000)
+        if rows.count < 4 * count or not hessians.has_whole_hessian(rows):
             return None
         importance = rows.weights / np.sqrt(np.maximum(rows.class_shares, 1e-300))[rows.labels]
-        chosen, chances = hessians.draw(importance, count, self._rng)
+        (total,) = rows.team.sum(importance.sum())
+        chosen, chances = hessians.draw(rows, importance, total, count, self._rng)
         return rows.take(chosen, rows.weights[chosen]), chances
 
     def _begin(self, start: Start | None) -> tuple[Point, Curvature | None]:

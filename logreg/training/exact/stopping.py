@@ -8,6 +8,7 @@ probabilities that it predicts to first order are a dual point, whose gap is at 
 
 import numpy as np
 
+from logreg.arrays import Floats
 from logreg.training.exact import lasso, row_terms
 from logreg.training.exact.curvature import Factor
 from logreg.training.exact.directions import Direction
@@ -33,9 +34,9 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
     if gradient_bound(problem, point) > GRADIENT_BOUND:
         return False
     hessian, _ = problem.rows.sum(row_terms.bias_hessian, point.coefficients)
-    step = np.zeros(problem.rows.shape)
+    step: Floats = np.zeros(problem.rows.shape)
     step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
-    product, halves = problem.hessian_times(point.coefficients, problem.without_drift(step))
+    product, halves = problem.hessian_times(point.coefficients, step := problem.settled(step))
     moved = Point(point.coefficients, point.value, point.gradient + product, point.dtype)
     gap = gradient_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
     return bool(not halves and gap < 0.9 * TOLERANCE)

@@ -27,7 +27,7 @@ def solve(
     if not l1 or has_whole_hessian(rows):
         return Solver(problem, watch).solve(start, tolerance)
     point = problem.begin_at(start.coefficients if start else problem.intercept_only())
-    entries = rows.matrix.entries_by_column()
+    (entries,) = rows.team.sum(rows.matrix.entries_by_column())
     columns, rough_rounds = np.arange(0), MOST_ROUGH_ROUNDS
     while True:
         used = np.flatnonzero(point.coefficients[:, :-1].any(axis=0))
@@ -38,7 +38,7 @@ def solve(
         best = np.argpartition(-urges, count - 1)[:count]
         # Only a set that never shrinks is sure to end, so after the rough rounds none leaves.
         columns = np.sort(best) if rough_rounds > 0 else np.union1d(columns, best)
-        if entries[columns].sum() > MOST_SHARE * rows.matrix.stored:
+        if entries[columns].sum() > MOST_SHARE * rows.stored:
             return Solver(problem, watch).solve(Start(point.coefficients), tolerance)
         accuracy = ROUGH_TOLERANCE if rough_rounds > 0 else tolerance
         coefficients, converged = _solve_on(problem, columns, point, accuracy)

@@ -13,9 +13,11 @@ from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors, SparseTensors
 from logreg.memory import aligned, aligned_empty
 from logreg.parallel import thread_count
-from logreg.strategies.devices import RESIDENT_SHARE, Devices
+from logreg.spill import spilled
+from logreg.strategies import Devices
 from logreg.strategies.startup import backend
 
+MOST_ENTRIES_IN_MEMORY = 2**24
 SPARE_ROOM = 1.15
 """Sparse buffers are made this much larger than needed, so that they seldom grow and recompile."""
 
@@ -37,7 +39,7 @@ class Feed:
 def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
     if matrix.is_sparse:
         return Feed((), _SparseEntries(matrix), _sparse_block, 12)
-    if batch == matrix.rows:
+    if batch == matrix.rows and not devices.replicas:
         return Feed((), lambda rows: (_float32(matrix)[None],), _gathered_block, 4)
     # Bytes stay bytes, so that four times as many rows fit in the cache.
     is_compact = matrix.values.itemsize == 1 and matrix.shift is None
@@ -58,7 +60,7 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
 
     # A second core gathers bytes faster than the step trains on them, which saves it a quarter.
     gathers_ahead = is_compact and not devices.gpu and thread_count() > 1
-    if gathers_ahead or matrix.stored * size > RESIDENT_SHARE * devices.memory:
+    if gathers_ahead or devices.replicas or matrix.stored * size > devices.room:
         return Feed(scale, gathered, _gathered_block, size)
     values = send(matrix.values if is_compact else _float32(matrix))
     return Feed((*scale, values), lambda rows: (np.maximum(rows, 0),), _resident_block, 0)
@@ -66,7 +68,8 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
 
 def _float32(matrix: Matrix) -> Array:
     if matrix.shift is None and matrix.scale is None:
-        return np.asarray(matrix.values, np.float32)
+        is_large = matrix.stored > MOST_ENTRIES_IN_MEMORY
+        return (spilled if is_large else np.asarray)(matrix.values, np.float32)
     return matrix.dense(np.float32)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from logreg.arrays import Integers
 
 PADDING = -1
+FULLY_SHUFFLED_UP_TO, WINDOW_ROWS, RUN_ROWS = 2**22, 2**20, 256
+"""A disk reads runs of rows quickly, and a window of them fits in memory."""
 
 
 @dataclass(frozen=True)
@@ -38,5 +40,23 @@ def _epoch(order: Order, epoch: int) -> Integers:
     if order.seed is None:
         rows[: order.rows] = np.arange(order.rows)
     else:
-        rows[: order.rows] = np.random.default_rng([order.seed, epoch]).permutation(order.rows)
+        rows[: order.rows] = _shuffled(order.rows, np.random.default_rng([order.seed, epoch]))
     return rows.reshape(-1, order.batch)
+
+
+def _shuffled(count: int, rng: np.random.Generator) -> Integers:
+    """Of many rows: runs of neighbours in random order, then each window of those shuffled."""
+    if count <= FULLY_SHUFFLED_UP_TO:
+        return rng.permutation(count)
+    starts = rng.permutation(np.arange(0, count, RUN_ROWS, np.int32))
+    rows: Integers = np.add.outer(starts, np.arange(RUN_ROWS, dtype=np.int32)).ravel()
+    rows = rows[rows < count]
+    for window in np.array_split(rows, count // WINDOW_ROWS):
+        rng.shuffle(window)
+    return rows
+
+
+def shares(batches: Integers, replicas: int) -> Integers:
+    """Each replica's rows of each batch, shape (replicas, steps, rows), padded to one length."""
+    padded = np.pad(batches, ((0, 0), (0, -batches.shape[1] % replicas)), constant_values=PADDING)
+    return padded.reshape(len(batches), replicas, -1).swapaxes(0, 1)

@@ -17,8 +17,8 @@ from logreg.training.examples import Examples, validation_metrics
 from logreg.training.minibatch.callbacks import Callbacks
 from logreg.training.minibatch.calls import Calls
 from logreg.training.minibatch.early_stopping import Best, best_so_far, out_of_patience
-from logreg.training.minibatch.feeds import feed_for
-from logreg.training.minibatch.loop import Loop, StepRule, loop_for
+from logreg.training.minibatch.loop import StepRule
+from logreg.training.minibatch.loop_cache import new_loop, shared_loop
 from logreg.training.minibatch.order import Order
 from logreg.training.progress import Observer, Progress
 from logreg.training.snapshots import Checkpoints, Snapshot
@@ -46,46 +46,46 @@ class Trainer:
     def __init__(
         self, examples: Examples, validation: Examples | None, recipe: Recipe, devices: Devices
     ) -> None:
-        self._validation, self._recipe = validation, recipe
+        self._validation, self._recipe, self._team = validation, recipe, devices.team
         matrix, training = examples.matrix, recipe.training
         batch = (
             matrix.rows if training.batch_size == "full" else min(training.batch_size, matrix.rows)
         )
         shuffled = training.shuffle and batch < matrix.rows
         self._order = order = Order(matrix.rows, batch, recipe.seed if shuffled else None)
-        feed = feed_for(matrix, batch, devices)
         stride = 1 if training.early_stopping else training.log_every
-        self._calls = Calls(
-            examples, feed, order, training.epochs, stride, bool(training.callbacks)
+        self._calls = calls = Calls(
+            examples, order, devices, training.epochs, stride, bool(training.callbacks)
         )
         rule = StepRule(
             examples.outputs,
             matrix.width,
-            batch,
+            calls.batch,
             order.steps_an_epoch,
             recipe.initial_bias,
             recipe.loss,
             recipe.penalty,
             recipe.summed,
-            feed.block,
+            calls.block,
         )
         self._shape = (examples.outputs, matrix.width + 1)
         self._step, self._stopped = 0, False
         self._best: Best | None = None
-        self._totals = ops.convert_to_tensor(np.zeros((2, batch), np.float32))
         self._callbacks: Callbacks | None = None
         if training.callbacks:  # They may change the optimizer, so it is not shared.
-            self._loop = Loop(rule, recipe.optimizer)
-            self._callbacks = Callbacks(
-                training, matrix, np.zeros(self._shape), self._loop.optimizer
-            )
+            self._loop = new_loop(rule, recipe.optimizer, devices.replicas)
         else:
-            self._loop = loop_for(rule, recipe.optimizer, devices)
+            self._loop = shared_loop(rule, recipe.optimizer, devices)
+        if training.callbacks and self._team.is_chief:
+            start = np.zeros(self._shape)
+            self._callbacks = Callbacks(training, matrix, start, self._loop.optimizer)
+        self._totals = ops.convert_to_tensor(np.zeros(self._loop.totals_shape, np.float32))
 
     def train(self, observe: Observer | None, checkpoints: Checkpoints | None = None) -> Descent:
         if checkpoints and checkpoints.latest:
             self._restore(checkpoints.latest)
-        steered = self._callbacks or self._recipe.training.early_stopping
+        self._follow_chief()
+        steered = self._recipe.training.callbacks or self._recipe.training.early_stopping
         with single_threaded_blas():
             logging = in_background(lambda: None)
             while self._step < self._calls.total and not self._stopped:
@@ -98,6 +98,7 @@ class Trainer:
                 logging.result()
                 if steered:
                     self._end_epochs(records, observe)
+                    self._follow_chief()
                 else:  # Nothing waits for these metrics, so they are measured during the next call.
                     logging = in_background(self._end_epochs, records, observe)
             logging.result()
@@ -106,15 +107,27 @@ class Trainer:
             coefficients = self._best.coefficients
         if self._callbacks:
             coefficients = self._callbacks.finish(coefficients)
+        (coefficients,) = self._team.agreed(coefficients)
         epochs = self._step // self._order.steps_an_epoch
         return Descent(coefficients, epochs, self._best.epoch if self._best else None)
+
+    def _follow_chief(self) -> None:
+        """Only the chief has the checkpoint, runs the callbacks and decides when to stop."""
+        if self._team.size > 1:
+            step, stopped, *state = self._team.agreed(
+                self._step, self._stopped, *self._loop.state()
+            )
+            self._step, self._stopped = int(step), bool(stopped)
+            self._loop.restore(state)
 
     def _call(self) -> list[tuple[int, Array]]:
         """Train on, and give the record of each epoch that ended at one of the call's edges."""
         first, length, training = self._step, self._order.steps_an_epoch, self._recipe.training
-        if self._callbacks and first % (length * training.log_every) == 0:
-            logged = min(first // length + training.log_every, training.epochs)
-            self._loop.assign(self._callbacks.before(logged, self._loop.coefficients()))
+        if training.callbacks and first % (length * training.log_every) == 0:
+            if self._callbacks:
+                logged = min(first // length + training.log_every, training.epochs)
+                self._loop.assign(self._callbacks.before(logged, self._loop.coefficients()))
+            self._follow_chief()
         ends = self._calls.ends(first)
         edges = np.zeros(self._calls.most_records + 1, np.int32)
         edges[1 : len(ends) + 1] = np.array(ends) - first
@@ -131,7 +144,7 @@ class Trainer:
         return [(step // length, record) for step, record in pairs if step % length == 0]
 
     def _end_epochs(self, records: list[tuple[int, Array]], observe: Observer | None) -> None:
-        for epoch, record in records:
+        for epoch, record in records if self._team.is_chief else ():
             self._end_epoch(epoch, record, observe)
             if self._stopped:
                 self._step = epoch * self._order.steps_an_epoch

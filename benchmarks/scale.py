@@ -1,0 +1,170 @@
+"""Tables on disk, and several workers."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet
+from scipy import special
+
+from benchmarks import datasets
+from benchmarks.harness import Row, isolated, timed
+from benchmarks.network import PrivateNetwork
+from benchmarks.tables import fit_ours
+
+WIDTH, L2, GAP = 60, 1e-6, 1e-3
+GROUP_ROWS = 250_000
+
+
+def write_parquet(path, rows):
+    """Float32 columns on different scales, whose neighbours have a correlation of 0.9."""
+    kernel, scales = np.random.default_rng(0).standard_normal(WIDTH), 1 + np.arange(WIDTH)
+    writer = None
+    for seed in range(rows // GROUP_ROWS):
+        X = datasets.correlated(GROUP_ROWS, WIDTH, seed=seed)[0]
+        y = datasets.labels_for(X @ kernel, np.random.default_rng([1, seed]))
+        columns = (X * scales + scales).T.astype(np.float32, order="C")
+        table = pa.table({f"x{index}": column for index, column in enumerate(columns)} | {"y": y})
+        writer = writer or pyarrow.parquet.ParquetWriter(path, table.schema, use_dictionary=False)
+        writer.write_table(table)
+    writer.close()
+
+
+def watched(*arguments):
+    """Seconds and peak anonymous gigabytes of `logreg ARGUMENTS`, sampled every 10 ms."""
+    started, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "logreg", *map(str, arguments)]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        memory = process.memory_info()
+        peak = max(peak, memory.rss - memory.shared)
+        time.sleep(0.01)
+    assert process.returncode == 0
+    return time.perf_counter() - started, peak / 1e9
+
+
+def larger_than_memory():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        (config := Path(name, "a.yaml")).write_text("data: {path: a.parquet, stream: true}")
+        trainers = {"exact": (), "an epoch of Adam": ("optimizer=adam", "training.epochs=1")}
+        results = {}
+        for rows in (2_000_000, 20_000_000):
+            isolated(partial(write_parquet, Path(name, "a.parquet"), rows))
+            os.sync()
+            for job, settings in trainers.items():
+                results[job, rows] = watched(
+                    "train", config, *settings, "--out", f"{name}/{job}{rows}"
+                )
+    for job in trainers:
+        (seconds, memory), tenth = results[job, 20_000_000], results[job, 2_000_000][0]
+        title = f"`logreg train`, 20,000,000 × 60 streamed, {job}"
+        yield Row(title, seconds, 12 * tenth, "12 times a tenth of the rows")
+        yield Row("The same, peak anonymous memory", memory, 2, "the budget", "GB")
+
+
+def partial_fit(path, optimum, rows, **settings):
+    """Seconds until the objective is within `GAP`, checked, untimed, after every chunk."""
+    from sklearn.linear_model import SGDClassifier
+    from sklearn.preprocessing import StandardScaler
+
+    def chunks():
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(GROUP_ROWS):
+            *columns, y = (column.to_numpy() for column in batch.columns)
+            yield np.array(columns).T, y
+
+    scaler, model = StandardScaler(), SGDClassifier("log_loss", alpha=L2, **settings)
+    seconds = timed(lambda: [scaler.partial_fit(X) for X, _ in chunks()])[0]
+    everything = [(scaler.transform(X).astype(np.float64), y) for X, y in chunks()]
+
+    def objective():
+        signed = (model.decision_function(X) * (2 * y - 1) for X, y in everything)
+        loss = -sum(special.log_expit(margins).sum() for margins in signed) / rows
+        return loss + L2 / 2 * np.square(model.coef_).sum()
+
+    for _ in range(3):
+        started = time.perf_counter()
+        for X, y in chunks():
+            model.partial_fit(scaler.transform(X), y, classes=[0, 1])
+            seconds += time.perf_counter() - started
+            if objective() < optimum * (1 + GAP):
+                return seconds
+            started = time.perf_counter()
+    return np.inf
+
+
+def against_sgd(rows=2_000_000):
+    with tempfile.NamedTemporaryFile(dir="/var/tmp", suffix=".parquet") as file:
+        isolated(partial(write_parquet, file.name, rows))
+        config = {"data": {"path": file.name, "test": 0, "stream": True}, "loss": {"l2": L2}}
+        ours, _, fit = min(isolated(partial(fit_ours, config)) for _ in range(3))
+        assert fit.converged
+        race = partial(partial_fit, file.name, fit.objective, rows)
+        tuned = {"learning_rate": "constant", "average": True, "shuffle": False}
+        best = min(isolated(partial(race, eta0=rate, **tuned)) for rate in (1e-3, 3e-3, 1e-2))
+        job = "Parquet to the optimum, 2,000,000 × 60 streamed"
+        yield Row(job, ours, best, "`SGDClassifier.partial_fit`, averaged, best rate")
+
+
+def shared_fit(config, workers):
+    """`fit` from `metrics.json`, and the bytes sent. Each worker has one core."""
+    with tempfile.TemporaryDirectory() as out, PrivateNetwork() as network:
+        strategy = "multi_worker" if workers > 1 else "cpu"
+        train = [
+            sys.executable,
+            "-m",
+            "logreg",
+            "train",
+            config,
+            f"strategy={strategy}",
+            "--out",
+            out,
+        ]
+        cores = sorted(os.sched_getaffinity(0))
+        processes = [
+            network.worker(
+                i, workers, ["taskset", "-c", str(cores[i]), *train], stdout=subprocess.DEVNULL
+            )
+            for i in range(workers)
+        ]
+        assert not any(process.wait() for process in processes)
+        return json.loads(Path(out, "metrics.json").read_text())["fit"], network.bytes_sent()
+
+
+def workers():
+    def ten_classes():
+        X = datasets.correlated(1_000_000, 100)[0].astype(np.float32)
+        rng = np.random.default_rng(1)
+        logits = X @ rng.standard_normal((100, 10)) / 6
+        return X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+    problems = {
+        "softmax, 1,000,000 × 100": (ten_classes, 1e-6),
+        "binary, 2,000,000 × 100, `l2: auto`": (
+            partial(datasets.correlated, 2_000_000, 100),
+            "auto",
+        ),
+        "MNIST": (datasets.mnist, 1 / 60000),
+    }
+    for job, (make, l2) in problems.items():
+        with tempfile.TemporaryDirectory() as name:
+            np.savez(Path(name, "a.npz"), **dict(zip("Xy", make(), strict=True)))
+            config = Path(name, "a.yaml")
+            config.write_text(f"data: {{path: a.npz, test: 0}}\nloss: {{l2: {l2}}}")
+            (one, _), (two, sent) = (
+                min((shared_fit(config, count) for _ in range(2)), key=lambda r: r[0]["seconds"])
+                for count in (1, 2)
+            )
+        assert one["converged"] and two["converged"]
+        title = f"Two workers, {job} ({sent / 1e3:,.0f} kB sent, {two['iterations']} iterations)"
+        yield Row(title, two["seconds"], one["seconds"], "one worker")
+
+
+JOBS = (larger_than_memory, against_sgd, workers)

@@ -1,0 +1,119 @@
+"""`mirrored` and `multi_worker` on `tf.distribute`. Only sums cross between replicas."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from logreg.arrays import Array, Tensor
+from logreg.config.schema import Strategy
+from logreg.errors import ConfigError, counted
+from logreg.memory import aligned
+from logreg.strategies.cluster import (
+    RESUME_ADVICE,
+    Cluster,
+    ended_after,
+    read_cluster,
+    wait_for_workers,
+)
+from logreg.strategies.team import ALONE, Team
+
+LOGICAL_CPUS = 2
+HEARTBEAT_SECONDS = 10
+"""TensorFlow's own limit on a worker's silence."""
+
+
+class Replicas:
+    def __init__(self, strategy: Any, cluster: Cluster | None = None) -> None:
+        self._strategy = strategy
+        self.devices: tuple[str, ...] = strategy.extended.worker_devices
+        self.count: int = strategy.num_replicas_in_sync
+        """On all workers together."""
+        self.team = Team(cluster.index, len(cluster.addresses), self._added) if cluster else ALONE
+        self.first = self.team.index * len(self.devices)
+        """The number of this worker's first replica."""
+        self._add = {
+            dtype: self.graph(self._add_vectors, [tf.TensorSpec([None], dtype)])
+            for dtype in ("float32", "float64")
+        }
+
+    def graph(self, function: Callable[..., Any], signature: Any = None) -> Any:
+        """Traced but not compiled, because an all-reduce inside XLA raises or hangs."""
+        return tf.function(function, input_signature=signature, autograph=False)
+
+    def summed(self, function: Callable[..., Tensor], own: Sequence[Any], *shared: Any) -> Tensor:
+        """The sum over all replicas of `function(own[replica], *shared)`, inside a `graph`."""
+        arguments = self._strategy.experimental_distribute_values_from_function(
+            lambda context: own[context.replica_id_in_sync_group % len(own)]
+        )
+        return self._strategy.reduce(
+            "SUM", self._strategy.run(function, (arguments, *shared)), None
+        )
+
+    def placed(self, replica: int) -> Any:
+        """A context in which tensors and work go to one of this worker's replicas."""
+        return tf.device(self.devices[replica % len(self.devices)])
+
+    def part(self) -> None:
+        """A worker that left at once could take the last sum with it, before others had it."""
+        with suppress(tf.errors.OpError):
+            self.team.sum(0.0)
+
+    def is_lost_worker(self, error: Exception) -> bool:
+        is_remote = isinstance(error, tf.errors.OpError) and "ollective" in error.message
+        return self.team.size > 1 and is_remote
+
+    def _added(self, vector: Array) -> Array:
+        tensor = tf.experimental.dlpack.from_dlpack(aligned(vector).__dlpack__())
+        return np.asarray(self._add[vector.dtype.name](tensor))
+
+    def _add_vectors(self, vector: Tensor) -> Tensor:
+        zeros = [tf.zeros_like(vector) for _ in self.devices[1:]]
+        return self.summed(tf.identity, [vector, *zeros])
+
+
+def replicas_for(settings: Strategy, gpus: int) -> Replicas:
+    tf.get_logger().setLevel(logging.ERROR)
+    if settings.name == "multi_worker":
+        return _multi_worker(read_cluster(), settings.timeout)
+    count = settings.replicas or gpus or LOGICAL_CPUS
+    if count > gpus > 0:
+        raise ConfigError(
+            f"strategy.replicas is {count}, but this machine has {counted(gpus, 'GPU')}. Lower it."
+        )
+    return _mirrored("GPU" if gpus else "CPU", count)
+
+
+@cache
+def _mirrored(kind: str, count: int) -> Replicas:
+    if kind == "CPU":
+        with suppress(RuntimeError):  # Once TensorFlow runs, it maps them to the devices it has.
+            tf.config.set_logical_device_configuration(
+                tf.config.list_physical_devices("CPU")[0],
+                [tf.config.LogicalDeviceConfiguration()] * count,
+            )
+    devices = [f"/{kind}:{index}" for index in range(count)]
+    # The sums are small, and the weights live on one device, so NCCL would gain nothing.
+    return Replicas(tf.distribute.MirroredStrategy(devices, tf.distribute.ReductionToOneDevice()))
+
+
+@cache
+def _multi_worker(cluster: Cluster, seconds: float) -> Replicas:
+    wait_for_workers(cluster, seconds)
+    options = tf.distribute.experimental.CommunicationOptions(
+        timeout_seconds=seconds,
+        implementation=tf.distribute.experimental.CommunicationImplementation.RING,
+    )
+    message = f"A worker opened its port, but did not join. {RESUME_ADVICE}"
+    try:
+        with ended_after(seconds + HEARTBEAT_SECONDS, message):
+            return Replicas(tf.distribute.MultiWorkerMirroredStrategy(None, options), cluster)
+    except RuntimeError:
+        raise ConfigError(
+            "strategy.name is multi_worker, which cannot start once this process has used "
+            "TensorFlow. Run this config in a new process."
+        ) from None

@@ -1,0 +1,132 @@
+"""Real worker processes. TensorFlow's port is open to all, so they run in a private network."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import yaml
+
+import logreg
+from benchmarks.network import PrivateNetwork
+from tests.strategies.shared_jobs import SGD, assert_same_model, jobs
+
+TRAIN_ALL = """
+import json, logreg, sys
+for name, config in json.load(open("../jobs.json")).items():
+    run = logreg.train(config, {"strategy": "multi_worker"}, out=name)
+    print(run.metrics["fit"]["objective"])
+"""
+TIMEOUT = 8
+LIMIT = TIMEOUT + 10 + 15
+"""What the docs promise, and time to start and end on a busy machine."""
+
+
+@pytest.fixture
+def worker(tmp_path):
+    try:
+        network = PrivateNetwork()
+    except OSError as error:
+        pytest.skip(f"cannot make a private network namespace: {error}")
+
+    def start(index, *arguments):
+        (folder := tmp_path / f"worker{index}").mkdir(exist_ok=True)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return network.worker(index, 2, [sys.executable, *arguments], cwd=folder, **pipes)
+
+    with network:
+        yield start
+
+
+@pytest.fixture
+def long_run(tmp_path):
+    training = {"epochs": 400, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
+    config = {"data": jobs(tmp_path)["auto on sorted rows"]["data"], "training": training} | SGD
+    strategy = {"name": "multi_worker", "timeout": TIMEOUT}
+    (tmp_path / "a.yaml").write_text(yaml.safe_dump(config | {"strategy": strategy}))
+    return config
+
+
+def train_command(*settings):
+    return "-m", "logreg", "train", "../a.yaml", *settings, "--out", "../run"
+
+
+def assert_ends(process, status, message=""):
+    _, errors = process.communicate(timeout=LIMIT)
+    assert (process.returncode, len(errors.splitlines())) == (status, bool(status)), errors
+    assert message in errors
+
+
+def test_two_workers_give_the_model_of_one_and_only_the_chief_writes(worker, tmp_path, train):
+    configs = jobs(tmp_path)
+    configs["auto on sorted rows"] = configs["auto on sorted rows"] | {"evaluation": {"folds": 2}}
+    (tmp_path / "jobs.json").write_text(json.dumps(configs))
+    processes = [worker(index, "-c", TRAIN_ALL) for index in (0, 1)]
+    expected = {name: train(config) for name, config in configs.items()}
+    chief, other = (process.communicate(timeout=120) for process in processes)
+    assert chief == other
+    assert [process.returncode for process in processes] == [0, 0]
+    assert not list((tmp_path / "worker1").iterdir())
+    for name, run in expected.items():
+        assert_same_model(logreg.load(tmp_path / "worker0" / name), run)
+
+
+def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
+    worker, long_run, tmp_path, train
+):
+    checkpoint, resume = tmp_path / "run/checkpoint.npz", ("-m", "logreg", "resume", "../run")
+    for command, victim, blow in (
+        (train_command(), 0, signal.SIGKILL),
+        (resume, 1, signal.SIGSTOP),
+    ):
+        seen = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        processes, deadline = [worker(i, *command) for i in (0, 1)], time.monotonic() + 60
+        for _ in range(3):
+            while seen == (checkpoint.exists() and checkpoint.stat().st_mtime_ns):
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            seen = checkpoint.stat().st_mtime_ns
+        processes[victim].send_signal(blow)
+        assert_ends(processes[1 - victim], 1, "Another worker has ended")
+        processes[victim].kill()
+        processes[victim].communicate()
+    # A worker that cannot see the chief's folder starts as it did the first time.
+    for process in [worker(0, *resume), worker(1, *train_command())]:
+        assert_ends(process, 0)
+    assert_same_model(logreg.load(tmp_path / "run"), train(long_run))
+
+
+def test_a_worker_that_never_starts_is_named(worker, long_run):
+    assert_ends(worker(0, *train_command("strategy.timeout=1")), 1, "127.0.0.1:2223 within 1 s")
+
+
+def test_a_worker_that_opens_its_port_and_never_joins_ends_the_other(worker, long_run):
+    worker(0, "-c", "import socket, time; s = socket.create_server(('', 2222)); time.sleep(60)")
+    assert_ends(worker(1, *train_command("strategy.timeout=1")), 1, "did not join")
+
+
+def test_workers_with_different_splits_are_refused(worker, long_run):
+    for process in [worker(i, *train_command("data.test=0.2", f"data.seed={i}")) for i in (0, 1)]:
+        assert_ends(process, 2, "worker 1 differs")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "message"),
+    [
+        ("", "is not set"),
+        ("{'cluster': 1}", "its syntax"),
+        ('{"cluster": {"worker": ["a"]}, "task": {"type": "worker"}}', "host:port"),
+        ('{"cluster": {"ps": ["a:1"]}, "task": {"type": "worker"}}', "cluster.ps"),
+        ('{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "index": 1}}', "index 1"),
+        ('{"cluster": {"worker": ["a:1", "a:1"]}, "task": {"type": "worker"}}', "twice"),
+    ],
+)
+def test_a_wrong_tf_config_is_refused_before_any_connection(
+    cluster, message, monkeypatch, train, configs
+):
+    monkeypatch.setenv("TF_CONFIG", cluster)
+    monkeypatch.setattr("logreg.runner.load_task", None)
+    with pytest.raises(logreg.ConfigError, match=message):
+        train(configs / "penguins_sigmoid.yaml", {"strategy": "multi_worker"})
