@@ -110,7 +110,8 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Task:
             )
         labels = spilled(rows.labels == classes.positive, np.int32) if outputs == 1 else rows.labels
         weights = spilled(weights / weights.mean())
-        return Examples(encoder.matrix(rows.inputs), labels, weights, outputs)
+        independent = rows.groups is None and rows.times is None
+        return Examples(encoder.matrix(rows.inputs), labels, weights, outputs, independent)
 
     validation = examples(dataset.validation) if dataset.validation else None
     return Task(config, dataset, classes, encoder, examples(train), validation)

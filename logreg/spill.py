@@ -106,4 +106,9 @@ def _nameless_file() -> Iterator[IO[bytes]]:
 
 def _mapped(file: IO[bytes], dtype: Any) -> Array:
     size = file.seek(0, os.SEEK_END)
-    return np.frombuffer(mmap.mmap(file.fileno(), size) if size else bytearray(), dtype)
+    if not size:
+        return np.empty(0, dtype)
+    mapping = mmap.mmap(file.fileno(), size)
+    with suppress(AttributeError, OSError):  # Large pages make a pass a third faster.
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(mapping, dtype)

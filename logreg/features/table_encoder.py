@@ -23,6 +23,7 @@ from logreg.features.text import TextTerms
 from logreg.matrices import Matrix, stacked
 from logreg.memory import STREAM_ADVICE, require_memory
 from logreg.parallel import in_threads, spans
+from logreg.spill import empty
 
 MAX_NUMERIC_TERMS = 100_000
 MAX_WIDTH = 2_000_000
@@ -105,24 +106,46 @@ class TableEncoder(Section):
 
     def matrix(self, frame: Frame) -> Matrix:
         """Sparse where that is smaller. On disk if the frame is."""
+        shape = len(frame), self._slots if self._is_sparse else self.width
         if not isinstance(frame, StoredFrame):
-            return Matrix(self._encoded(frame))
-        slots = self.numeric.width + len(self.categorical) + WORDS_A_TEXT * len(self.text)
-        pieces = spans(len(frame), max(PIECE_ENTRIES // slots, 1))
-        return Matrix(stacked(lambda rows: self._encoded(frame.take(rows)), pieces))
+            size = math.prod(shape) * (SPARSE_BYTES if self._is_sparse else DENSE_BYTES)
+            require_memory(size, "The encoded rows", STREAM_ADVICE)
+            return Matrix(self._encoded(frame, np.empty(shape)))
+        length = PIECE_ENTRIES // (shape[1] + WORDS_A_TEXT * len(self.text)) + 1
+        if not self._is_sparse:
+            data = empty(shape)
+            in_threads(
+                lambda rows: self._encoded(frame.take(rows), data[rows]), spans(len(frame), length)
+            )
+            return Matrix(data)
 
-    def _encoded(self, frame: Frame) -> Values:
-        rows, numeric = len(frame), self.numeric.width
+        def piece(rows: slice) -> Values:
+            return self._encoded(frame.take(rows), np.empty((rows.stop - rows.start, shape[1])))
+
+        return Matrix(stacked(piece, spans(len(frame), length)))
+
+    @property
+    def _slots(self) -> int:
+        """Entries that a row can have, apart from its words."""
+        return self.numeric.width + len(self.categorical)
+
+    @property
+    def _is_sparse(self) -> bool:
+        return bool(self.text) or self._slots * SPARSE_BYTES < self.width * DENSE_BYTES
+
+    def _encoded(self, frame: Frame, data: Floats) -> Values:
+        """`data` is filled with the rows if they are dense, else with their entries."""
+        rows, numeric, slots, is_sparse = (
+            len(frame),
+            self.numeric.width,
+            self._slots,
+            self._is_sparse,
+        )
         starts = np.cumsum([numeric, *(part.width for part in self.categorical)])
-        slots, width = numeric + len(self.categorical), int(starts[-1])
-        is_sparse = bool(self.text) or slots * SPARSE_BYTES < width * DENSE_BYTES
-        size = slots * SPARSE_BYTES if is_sparse else width * DENSE_BYTES
-        require_memory(rows * size, "The encoded rows", STREAM_ADVICE)
         numbers = {name: _numbers(frame, name) for name in self.numeric.fills}
         levels = _level_readers(frame, self.table)
         positions = in_threads(lambda part: part.positions(levels[part.column]()), self.categorical)
         index_type = np.int32 if rows * slots < 2**31 else np.int64
-        data = np.zeros((rows, slots if is_sparse else width))
         indices = np.empty((rows if is_sparse else 0, slots), index_type)
 
         def fill(chunk: slice) -> None:
@@ -136,13 +159,14 @@ class TableEncoder(Section):
                 indices[chunk, :numeric] = np.arange(numeric)
                 indices[chunk, numeric:], data[chunk, numeric:] = features, local >= 0
             else:
+                data[chunk, numeric:] = 0
                 data[chunk][np.nonzero(local >= 0)[0], features[local >= 0]] = 1
 
         in_threads(fill, spans(rows, max(CHUNK_ENTRIES // max(slots, 1), 256)))
         values: Values = data
         if is_sparse:
             pointers = np.arange(rows + 1, dtype=index_type) * slots
-            values = sparse.csr_array((data.ravel(), indices.ravel(), pointers), (rows, width))
+            values = sparse.csr_array((data.ravel(), indices.ravel(), pointers), (rows, starts[-1]))
             values.eliminate_zeros()
         values = self._with_average_levels(values, positions, starts)
         if self.text:
@@ -158,7 +182,12 @@ class TableEncoder(Section):
             return values
         mixtures = sparse.block_diag([np.array([part.shares]) for part in self.categorical])
         padded = sparse.hstack([sparse.csr_array((len(unseen), starts[0])), mixtures], format="csr")
-        return values + sparse.csr_array(np.column_stack(unseen)) @ padded
+        averages = sparse.csr_array(np.column_stack(unseen)) @ padded
+        if self._is_sparse:
+            return values + averages
+        entries = averages.tocoo()
+        values[entries.coords] = entries.data
+        return values
 
 
 def _numbers(frame: Frame, name: str) -> Floats:

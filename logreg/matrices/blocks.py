@@ -11,6 +11,8 @@ from logreg.arrays import Floats, Tensor, Values
 DENSE_GRAM_FROM = 0.07
 """The share of stored entries from which BLAS on a dense copy beats a sparse product."""
 DENSE_GRAM_ENTRIES = 2**20
+TILE_WORK, MOST_TILE_ROWS, LEAST_TILE_WIDTH = 900_000, 256, 16
+"""OpenBLAS multiplies tiles of up to a million products without packing them: twice as fast."""
 
 
 class Block(Protocol):
@@ -37,12 +39,32 @@ class DenseBlock:
     values: Floats
 
     def matmul(self, kernel: Floats) -> Floats:
-        product = self.values @ np.ascontiguousarray(kernel.T, self.values.dtype)
-        return np.ascontiguousarray(product.T, np.float64)
+        transposed = np.ascontiguousarray(kernel.T, self.values.dtype)
+        tiles, rest = self._tiles(len(kernel))
+        if tiles is None:
+            return np.ascontiguousarray((rest @ transposed).T, np.float64)
+        parts = (tiles @ transposed).reshape(-1, len(kernel)), rest @ transposed
+        product = np.empty((len(kernel), len(self.values)))
+        return np.concatenate([part.T for part in parts], axis=1, out=product)
 
     def rmatmul(self, responses: Floats) -> Floats:
-        product = responses.astype(self.values.dtype, copy=False) @ self.values
+        responses = responses.astype(self.values.dtype, copy=False)
+        tiles, rest = self._tiles(len(responses))
+        tiled = len(self.values) - len(rest)
+        product = responses[:, tiled:] @ rest
+        if tiles is not None:
+            by_tile = responses[:, :tiled].reshape(-1, *tiles.shape[:2]).swapaxes(0, 1)
+            product += (by_tile @ tiles).sum(axis=0)
         return product.astype(np.float64, copy=False)
+
+    def _tiles(self, outputs: int) -> tuple[Floats | None, Floats]:
+        """Equal runs of rows, if those pay, and the rows that are left."""
+        rows, width = self.values.shape
+        length = min(TILE_WORK // (width * outputs + 1), MOST_TILE_ROWS) // 16 * 16
+        if outputs == 1 or not 2 * outputs <= length < rows or width < LEAST_TILE_WIDTH:
+            return None, self.values
+        tiled = rows - rows % length
+        return self.values[:tiled].reshape(-1, length, width), self.values[tiled:]
 
     def squared(self) -> "DenseBlock":
         return DenseBlock(np.square(self.values))

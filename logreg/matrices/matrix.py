@@ -71,7 +71,9 @@ class Matrix:
 
     def take(self, rows: Integers | slice) -> "Matrix":
         if isinstance(rows, slice):
-            return replace(self, values=self.values[rows])
+            if not (self.is_sparse and is_spilling()):
+                return replace(self, values=self.values[rows])
+            rows = np.arange(*rows.indices(self.rows))
         return replace(self, values=self._copy(len(rows), lambda span: self.values[rows[span]]))
 
     def columns(self, chosen: Integers) -> "Matrix":

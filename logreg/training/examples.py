@@ -17,6 +17,8 @@ class Examples:
     weights: Floats
     """With mean 1."""
     outputs: int
+    independent: bool = True
+    """False for rows in groups or in time."""
 
     def measure(self, coefficients: Floats, loss: Loss, penalty: Penalty) -> dict[str, float]:
         """The objective, as `loss`, and the share of rows whose class is the likeliest."""

@@ -40,14 +40,14 @@ class StoredFrame:
         column = self.columns[name]
         if not isinstance(column, pa.ChunkedArray):
             return pd.Series(column[self.positions], copy=False)
-        parts = self._by_chunk(column)
         if not is_typed_number(column):
-            cells = pa.chunked_array([chunk.take(rows) for chunk, rows in parts], column.type)
-            return pd.Series(cells, dtype="str")
+            parts = [chunk.take(rows) for chunk, rows in self._by_chunk(column)]
+            return pd.Series(pa.chunked_array(parts, column.type), dtype="str")
         values, done = np.empty(len(self)), 0
-        for chunk, rows in parts:
+        for chunk, rows in self._by_chunk(column):
             numbers = chunk.to_numpy(zero_copy_only=False)
-            values[done : (done := done + len(rows))] = numbers[rows]
+            is_all = len(rows) == len(numbers)
+            values[done : (done := done + len(rows))] = numbers if is_all else numbers.take(rows)
         return pd.Series(values, copy=False)
 
     def take(self, chosen: Integers | slice) -> Self:
@@ -55,13 +55,13 @@ class StoredFrame:
 
     def _by_chunk(self, column: pa.ChunkedArray) -> Iterator[tuple[pa.Array, Any]]:
         """Arrow's own `take` would first join all the chunks in memory."""
-        starts = np.cumsum([0, *map(len, column.chunks)], dtype=self.positions.dtype)
-        edges = np.searchsorted(self.positions, starts)
-        for index in np.flatnonzero(np.diff(edges)):
-            yield (
-                column.chunk(index),
-                self.positions[edges[index] : edges[index + 1]] - starts[index],
-            )
+        if not len(self):
+            return
+        start, done = int(self.positions[0]), 0
+        for chunk in column[start : int(self.positions[-1]) + 1].chunks:
+            end = int(self.positions.searchsorted(self.positions.dtype.type(start + len(chunk))))
+            yield chunk, self.positions[done:end] - start
+            start, done = start + len(chunk), end
 
 
 Frame: TypeAlias = Any

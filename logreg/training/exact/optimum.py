@@ -16,7 +16,6 @@ from logreg.spill import spilled
 from logreg.strategies.team import ALONE, Team
 from logreg.training.exact import path, working_set
 from logreg.training.exact.firth import solve_firth
-from logreg.training.exact.hessians import ALWAYS_WHOLE_UP_TO
 from logreg.training.exact.problem import Point, Problem, Summer, WeightedRows
 from logreg.training.exact.stopping import TOLERANCE
 from logreg.training.examples import Examples, validation_metrics
@@ -78,12 +77,16 @@ class Centred:
 
 
 def _share(examples: Examples, team: Team) -> slice | Integers:
-    """Neighbouring rows need no copy, but a softmax's class blocks need a fair sample of rows."""
-    count, outputs = len(examples.labels), examples.outputs
-    has_blocks = outputs > 1 and outputs * (examples.matrix.width + 1) > ALWAYS_WHOLE_UP_TO
-    if team.size > 1 and (has_blocks or examples.matrix.is_sparse):
-        return np.sort(np.random.default_rng(0).permutation(count)[team.share(count)])
-    return team.share(count)
+    """Neighbouring rows, which need no copy, if they are a fair sample for the class blocks."""
+    labels = examples.labels
+    if team.size == 1 or examples.outputs == 1:
+        return team.share(len(labels))
+    expected = np.bincount(labels) / team.size
+    shares = (replace(team, index=index).share(len(labels)) for index in range(team.size))
+    counts = np.array([np.bincount(labels[own], minlength=len(expected)) for own in shares])
+    if (counts >= expected / 2 - 5).all():
+        return team.share(len(labels))
+    return np.sort(np.random.default_rng(0).permutation(len(labels))[team.share(len(labels))])
 
 
 def find_optimum(
@@ -113,9 +116,12 @@ def find_optimum(
     with nullcontext() if is_tiny else single_threaded_blas(), np.errstate(all="ignore"):
         if "auto" in (l2, l1):
             name: Literal["l2", "l1"] = "l2" if l2 == "auto" else "l1"
-            own = _share(examples, team)
-            shares = [(fit[own], held[own]) for fit, held in folds()]
-            walked, start = path.search(Problem(centred.rows, penalty), name, shares)
+            problem = Problem(centred.rows, penalty)
+            walked = path.search_on_sample(problem, name) if examples.independent else None
+            if walked is None:
+                own = _share(examples, team)
+                shares = [(fit[own], held[own]) for fit, held in folds()]
+                walked, start = path.search(problem, name, shares)
             penalty = replace(penalty, **{name: walked.chosen})
         if firth_count:
             solution = solve_firth(centred.rows, firth_count, watch)

@@ -22,6 +22,8 @@ LEAST_GAIN = 1e-4
 """As a share of the intercept's loss. Smaller gains do not keep the walk going."""
 PLATEAU = 5e-4
 CLEAR_RISE = 1.02
+LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COEFFICIENT = 50_000, 100
+MOST_SAMPLE_SHARE, HELD_SHARE = 1 / 3, 1 / 5
 COPIED_UP_TO_ENTRIES = 2**27
 ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 """With this many rows scored, further folds did not change the choice."""
@@ -34,6 +36,31 @@ class PenaltyPath:
     losses: list[float]
     """The held-out log loss at each strength."""
     chosen: float
+
+
+def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath | None:
+    """For independent rows that are far more than enough, else nothing.
+
+    The best L2 penalty falls as 1 / rows, since it stands for a fixed prior, and L1 as its root.
+    """
+    rows, rng = problem.rows, np.random.default_rng(0)
+    minority = max(1 - rows.class_shares.max(), row_terms.NEGLIGIBLE)
+    needed = SAMPLE_ROWS_A_COEFFICIENT * rows.shape[0] * rows.shape[1]
+    wanted = max(LEAST_SAMPLE_ROWS, needed, 2 * ENOUGH_MINORITY / (HELD_SHARE * minority))
+    if wanted > MOST_SAMPLE_SHARE * rows.count:
+        return None
+    counts = rows.by_class(rows.weights > 0)
+    share = wanted * rows.team.sum(rows.weights @ rows.weights)[0]
+    if share > MOST_SAMPLE_SHARE or (counts.sum() - counts.max()) * share < ENOUGH_MINORITY:
+        return None  # Uneven weights leave fewer rows that count.
+    chosen = np.flatnonzero(rng.random(len(rows.labels), np.float32) < share)
+    sample, held = rows.take(chosen, rows.weights[chosen]), rng.random(len(chosen)) < HELD_SHARE
+    path, _ = search(
+        replace(problem, rows=sample.reweighted(sample.weights)), name, [(~held, held)]
+    )
+    factor = share if name == "l2" else share**0.5
+    strengths = [strength * factor for strength in path.strengths]
+    return replace(path, strengths=strengths, chosen=float(f"{path.chosen * factor:.3g}"))
 
 
 def search(

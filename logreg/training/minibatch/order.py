@@ -48,7 +48,7 @@ def _shuffled(count: int, rng: np.random.Generator) -> Integers:
     """Of many rows: runs of neighbours in random order, then each window of those shuffled."""
     if count <= FULLY_SHUFFLED_UP_TO:
         return rng.permutation(count)
-    starts = rng.permutation(np.arange(0, count, RUN_ROWS, np.int32))
+    starts = rng.permutation(np.arange(0, count, RUN_ROWS, dtype=np.int32))
     rows: Integers = np.add.outer(starts, np.arange(RUN_ROWS, dtype=np.int32)).ravel()
     rows = rows[rows < count]
     for window in np.array_split(rows, count // WINDOW_ROWS):
