@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet
-from scipy import special
+from scipy import sparse, special
 
 from benchmarks import datasets
 from benchmarks.harness import Row, isolated, timed
@@ -21,7 +21,7 @@ from benchmarks.network import PrivateNetwork
 from benchmarks.tables import fit_ours
 
 WIDTH, L2, GAP = 60, 1e-6, 1e-3
-GROUP_ROWS = 250_000
+GROUP_ROWS, MOST_PASSES = 250_000, 5
 
 
 def write_parquet(path, rows):
@@ -70,47 +70,72 @@ def larger_than_memory():
         yield Row("The same, peak anonymous memory", memory, 2, "the budget", "GB")
 
 
-def partial_fit(path, optimum, rows, **settings):
-    """Seconds until the objective is within `GAP`, checked, untimed, after every chunk."""
+def write_mixed(path, rows):
+    datasets.mixed_table(rows).rename(columns={"label": "y"}).to_parquet(path)
+
+
+def partial_fit(path, optimum, **settings):
+    """Seconds until the objective is within `GAP`, and until the end of that pass.
+
+    The peer is told for free when it has arrived: it is scored, untimed, after every chunk.
+    """
     from sklearn.linear_model import SGDClassifier
     from sklearn.preprocessing import StandardScaler
 
     def chunks():
         for batch in pyarrow.parquet.ParquetFile(path).iter_batches(GROUP_ROWS):
-            *columns, y = (column.to_numpy() for column in batch.columns)
-            yield np.array(columns).T, y
+            *columns, y = batch.columns
+            numbers = [c.to_numpy(False) for c in columns if pa.types.is_floating(c.type)]
+            levels = [c for c in columns if pa.types.is_dictionary(c.type)]
+            yield np.array(numbers).T, levels, y.to_numpy(False)
+
+    def encoded(numbers, levels, y):
+        X, y = scaler.transform(numbers), (y == "yes" if y.dtype == object else y).astype(int)
+        if not levels:
+            return X, y
+        blank = np.isnan(X)
+        hot = [sparse.eye(len(c.dictionary), format="csr")[c.indices.to_numpy()] for c in levels]
+        dense = np.column_stack([np.where(blank, 0, X), blank[:, :3]])
+        return sparse.hstack([sparse.csr_matrix(dense), *hot], "csr"), y
 
     scaler, model = StandardScaler(), SGDClassifier("log_loss", alpha=L2, **settings)
-    seconds = timed(lambda: [scaler.partial_fit(X) for X, _ in chunks()])[0]
-    everything = [(scaler.transform(X).astype(np.float64), y) for X, y in chunks()]
+    seconds = timed(lambda: [scaler.partial_fit(chunk[0]) for chunk in chunks()])[0]
+    everything, arrived = [encoded(*chunk) for chunk in chunks()], None
 
     def objective():
-        signed = (model.decision_function(X) * (2 * y - 1) for X, y in everything)
-        loss = -sum(special.log_expit(margins).sum() for margins in signed) / rows
-        return loss + L2 / 2 * np.square(model.coef_).sum()
+        margins = np.concatenate([model.decision_function(X) * (2 * y - 1) for X, y in everything])
+        return L2 / 2 * np.square(model.coef_).sum() - special.log_expit(margins).mean(dtype=float)
 
-    for _ in range(3):
+    for _ in range(MOST_PASSES):
         started = time.perf_counter()
-        for X, y in chunks():
-            model.partial_fit(scaler.transform(X), y, classes=[0, 1])
+        for chunk in chunks():
+            model.partial_fit(*encoded(*chunk), classes=[0, 1])
             seconds += time.perf_counter() - started
-            if objective() < optimum * (1 + GAP):
-                return seconds
+            if not arrived and objective() < optimum * (1 + GAP):
+                arrived = seconds
             started = time.perf_counter()
-    return np.inf
+        if arrived:
+            return arrived, seconds, "arrived"
+    return seconds, seconds, f"not within {GAP} after {MOST_PASSES} passes"
 
 
-def against_sgd(rows=2_000_000):
-    with tempfile.NamedTemporaryFile(dir="/var/tmp", suffix=".parquet") as file:
-        isolated(partial(write_parquet, file.name, rows))
-        config = {"data": {"path": file.name, "test": 0, "stream": True}, "loss": {"l2": L2}}
-        ours, _, fit = min(isolated(partial(fit_ours, config)) for _ in range(3))
-        assert fit.converged
-        race = partial(partial_fit, file.name, fit.objective, rows)
-        tuned = {"learning_rate": "constant", "average": True, "shuffle": False}
-        best = min(isolated(partial(race, eta0=rate, **tuned)) for rate in (1e-3, 3e-3, 1e-2))
-        job = "Parquet to the optimum, 2,000,000 × 60 streamed"
-        yield Row(job, ours, best, "`SGDClassifier.partial_fit`, averaged, best rate")
+def against_sgd():
+    tuned = {"learning_rate": "constant", "average": True, "shuffle": False}
+    for shape, write in (("60 numeric", write_parquet), ("35 mixed", write_mixed)):
+        with tempfile.NamedTemporaryFile(dir="/var/tmp", suffix=".parquet") as file:
+            isolated(partial(write, file.name, 2_000_000))
+            config = {"data": {"path": file.name, "test": 0, "stream": True}, "loss": {"l2": L2}}
+            ours, _, fit = min(isolated(partial(fit_ours, config)) for _ in range(3))
+            assert fit.converged
+            race = partial(partial_fit, file.name, fit.objective)
+            runs = [
+                isolated(partial(race, eta0=rate, **tuned)) for rate in (1e-3, 3e-3, 1e-2, 3e-2)
+            ]
+            runs, plain = [run for run in runs if run[2] == "arrived"], isolated(race)
+        job, peer = f"Parquet to the optimum, 2,000,000 × {shape}, streamed", "`partial_fit`"
+        yield Row(job, ours, plain[0], f"{peer}, defaults: {plain[2]}")
+        yield Row(job, ours, min(run[1] for run in runs), f"{peer}, tuned, in whole passes")
+        yield Row(job, ours, min(runs)[0], f"{peer}, tuned, stopped on arrival")
 
 
 def shared_fit(config, workers):
@@ -147,10 +172,7 @@ def workers():
 
     problems = {
         "softmax, 1,000,000 × 100": (ten_classes, 1e-6),
-        "binary, 2,000,000 × 100, `l2: auto`": (
-            partial(datasets.correlated, 2_000_000, 100),
-            "auto",
-        ),
+        "binary, 2,000,000 × 200": (partial(datasets.correlated, 2_000_000, 200), 1e-6),
         "MNIST": (datasets.mnist, 1 / 60000),
     }
     for job, (make, l2) in problems.items():

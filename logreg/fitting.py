@@ -26,13 +26,14 @@ from logreg.model.predictor import Predictor
 from logreg.parallel import single_threaded_blas
 from logreg.plugins import is_plugin
 from logreg.spill import spilled, spilling
-from logreg.strategies import Devices
+from logreg.strategies import Devices, Work
 from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, SummerMaker, find_optimum
 from logreg.training.exact.path import PenaltyPath
 from logreg.training.examples import Examples, balanced_weights
 from logreg.training.progress import Observer
 from logreg.training.snapshots import Checkpoints
 
+SMALL_STEP_ENTRIES = 300_000
 GPU_FROM_ENTRIES = 2**25
 """On less data, the exact solver is done on the CPU before the GPU has compiled its passes."""
 BYTES_A_COEFFICIENT = 200
@@ -59,6 +60,14 @@ class Task:
         matrices |= {"validation": self.validation.matrix} if self.validation else {}
         test = self.dataset.test
         return matrices | ({"test": self.encoder.matrix(test.inputs)} if test else {})
+
+    @property
+    def work(self) -> Work:
+        matrix, size = self.train.matrix, self.config.training.batch_size
+        if self.config.exact:
+            return Work.LARGE_SUMS if _suits_gpu(matrix) else Work.SUMS
+        share = 1 if size == "full" else min(size / matrix.rows, 1)
+        return Work.SMALL_STEPS if matrix.stored * share < SMALL_STEP_ENTRIES else Work.STEPS
 
     @cached_property
     def fingerprint(self) -> str:
@@ -158,9 +167,13 @@ def _optimum(task: Task, devices: Devices, observe: Observer | None) -> Optimum:
     )
 
 
+def _suits_gpu(matrix: Matrix) -> bool:
+    return not matrix.is_sparse and matrix.stored >= GPU_FROM_ENTRIES
+
+
 def _summer_maker(matrix: Matrix, devices: Devices) -> SummerMaker | None:
     mirrored = devices.replicas and devices.team.size == 1 and devices.replicas.count > 1
-    if matrix.is_sparse or not (mirrored or (devices.gpu and matrix.stored >= GPU_FROM_ENTRIES)):
+    if not ((mirrored and not matrix.is_sparse) or (devices.gpu and _suits_gpu(matrix))):
         return None
     from logreg.training.exact.on_device import DeviceSummer  # Imports Keras.
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from logreg.config import flat_settings, to_yaml
+from logreg.model.blueprint import Blueprint
 from logreg.reporting import tables, wording
 from logreg.reporting.board import Board
 from logreg.reporting.figures import draw_all
@@ -18,12 +19,10 @@ from logreg.store.predictors import save_predictor
 
 
 def write_outputs(folder: RunFolder, results: Results, history: list[Row], board: Board) -> None:
-    from logreg.model.network import build_network  # Imports Keras.
-
     config, predictor, path = results.task.config, results.fit.predictor, folder.path
     save_predictor(folder, predictor)
     with replacing(path / NETWORK) as partial:
-        build_network(results.task.train.matrix, predictor.coefficients).save(partial)
+        Blueprint.of(results.task.train.matrix, predictor.coefficients).save(partial)
 
     log, coefficients = pd.DataFrame(history), tables.coefficient_table(results)
     for name, pieces in (

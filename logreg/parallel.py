@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _in_worker = threading.local()
-thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 @cache
@@ -24,10 +24,19 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def limited_threads(count: int | None) -> Iterator[None]:
+    token = _thread_limit.set(count)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
+
+
 def thread_count() -> int:
     if getattr(_in_worker, "busy", False):
         return 1
-    return min(thread_limit.get() or _cores(), _cores())
+    return min(_thread_limit.get() or _cores(), _cores())
 
 
 @cache

@@ -24,8 +24,6 @@ from logreg.strategies import Devices, start_strategy
 from logreg.strategies.cluster import is_chief
 from logreg.training.progress import Progress
 
-SMALL_STEP_ENTRIES = 300_000
-
 
 def train(
     config: Source | Config,
@@ -120,7 +118,7 @@ def _started(task: Task) -> Iterator[Devices]:
     config = task.config
     with (
         spilling(config.data.stream),
-        start_strategy(config.strategy, _has_small_steps(task)) as devices,
+        start_strategy(config.strategy, task.work) as devices,
     ):
         if others := devices.team.dissenters(_checksum(task)):
             raise DataError(
@@ -139,9 +137,3 @@ def _checksum(task: Task) -> int:
     loss, callbacks = Path(task.config.loss.name).name, len(task.config.training.callbacks)
     facts = settings, loss, callbacks, task.config.data.seed, task.fingerprint
     return zlib.crc32(repr(facts).encode())
-
-
-def _has_small_steps(task: Task) -> bool:
-    matrix, size = task.train.matrix, task.config.training.batch_size
-    share = 1 if size == "full" else min(size / matrix.rows, 1)
-    return not task.config.exact and matrix.stored * share < SMALL_STEP_ENTRIES

@@ -71,7 +71,8 @@ def _outcomes(trials: list[Trial], parent: Path) -> Iterator[tuple[Run, bool] | 
             return type(error)(str(error))  # Without the traceback, which holds the data.
 
     yield attempt(trials[0])
-    import_keras()
+    if not all(trial.config.exact for trial in trials):
+        import_keras()
     pool, interval = ThreadPoolExecutor(1 if trials[0].config.exact else 2), sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_SECONDS)
     try:

@@ -1,4 +1,4 @@
-"""The Keras model: stock layers only, so that it loads without this package."""
+"""The live Keras model: built from its blueprint, or loaded from a run folder."""
 
 import json
 import zipfile
@@ -10,7 +10,7 @@ import numpy as np
 
 from logreg.arrays import Floats
 from logreg.errors import DataError
-from logreg.matrices import Matrix
+from logreg.model.blueprint import Blueprint
 
 STOCK_CLASSES = (
     "Sequential",
@@ -21,27 +21,11 @@ STOCK_CLASSES = (
     "Zeros",
     "__tuple__",
 )
-PROBE_ROWS = 500
-MOST_LOGIT_ROUNDING = 5e-5
 
 
-def build_network(matrix: Matrix, coefficients: Floats) -> Any:
-    """A model from rows stored as `matrix` stores them to probabilities."""
-    dtype = "float32" if _float32_suffices(matrix, coefficients) else "float64"
-    layers = [keras.Input((matrix.width,), dtype=dtype, name="rows")]
-    if matrix.scale is not None and not matrix.is_sparse and dtype == "float32":
-        offset = 0.0 if matrix.shift is None else (-matrix.shift * matrix.scale).tolist()
-        scale = matrix.scale[0] if np.ptp(matrix.scale) == 0 else matrix.scale
-        layers.append(keras.layers.Rescaling(scale.tolist(), offset, dtype=dtype, name="rescaling"))
-    else:  # Rescaling takes no sparse tensor and rounds to float32, so the kernel does its job.
-        coefficients = matrix.scaled(coefficients).copy()
-        coefficients[:, -1] -= 0 if matrix.shift is None else coefficients[:, :-1] @ matrix.shift
-    activation = "sigmoid" if len(coefficients) == 1 else "softmax"
-    dense = keras.layers.Dense(
-        len(coefficients), activation, kernel_initializer="zeros", dtype=dtype, name="dense"
-    )
-    network = keras.Sequential([*layers, dense], name="logreg")
-    set_coefficients(network, coefficients)
+def build_network(blueprint: Blueprint) -> Any:
+    network = keras.saving.deserialize_keras_object(blueprint.config)
+    network.set_weights(blueprint.weights)
     return network
 
 
@@ -72,10 +56,3 @@ def set_coefficients(network: Any, coefficients: Floats) -> None:
 def coefficients_of(network: Any) -> Floats:
     kernel, bias = network.get_weights()
     return np.column_stack([kernel.T, bias]).astype(np.float64)
-
-
-def _float32_suffices(matrix: Matrix, coefficients: Floats) -> bool:
-    """False for inputs such as 1e9 ± 1, whose signal float32 would round away."""
-    probe = matrix.take(slice(None, None, -(-matrix.rows // PROBE_ROWS)))
-    terms = Matrix(probe.values.astype(np.float64) ** 2).matmul(matrix.scaled(coefficients) ** 2)
-    return bool(np.sqrt(terms.max()) * np.finfo(np.float32).eps < MOST_LOGIT_ROUNDING)

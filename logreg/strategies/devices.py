@@ -1,14 +1,17 @@
 """From the `strategy:` section to a device that is ready for work."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, TrainingError, counted
-from logreg.parallel import thread_limit
+from logreg.parallel import limited_threads
 from logreg.spill import is_spilling
 from logreg.strategies.cluster import RESUME_ADVICE
 from logreg.strategies.startup import backend, import_keras
@@ -17,6 +20,7 @@ from logreg.strategies.team import ALONE, Team
 if TYPE_CHECKING:
     from logreg.strategies.replicas import Replicas
 
+DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 RESIDENT_SHARE = 0.6
 """Of the device's memory. Larger data stays on the host, and is sent as needed."""
 
@@ -61,12 +65,36 @@ class Card:
     free_bytes: int
 
 
+class Work(Enum):
+    SMALL_STEPS = auto()
+    """Best on one thread: waking a second took longer than the step that it would share."""
+    STEPS = auto()
+    LARGE_SUMS = auto()
+    """Worth a GPU, if there is one."""
+    SUMS = auto()
+    """Done in NumPy before Keras would even be imported."""
+
+
 @contextmanager
-def start_strategy(settings: Strategy, small_steps: bool = False) -> Iterator[Devices]:
-    """With `small_steps`, one thread: waking a second took longer than the step it would share."""
+def start_strategy(settings: Strategy, work: Work = Work.STEPS) -> Iterator[Devices]:
+    if work == Work.LARGE_SUMS and (settings.name == "cpu" or not _has_driver()):
+        work = Work.SUMS
+    in_numpy = work == Work.SUMS and settings.name in ("auto", "cpu")
+    started = nullcontext(Devices()) if in_numpy else _backend(settings, work)
+    with limited_threads(settings.threads), started as devices:
+        yield devices
+
+
+def _has_driver() -> bool:
+    return bool(shutil.which("nvidia-smi")) or any(Path(name).exists() for name in DRIVER_FILES)
+
+
+@contextmanager
+def _backend(settings: Strategy, work: Work) -> Iterator[Devices]:
     is_ours, seam = import_keras(), backend()
-    threads = settings.threads or (1 if small_steps and is_ours else None)
-    seam.prepare(settings, threads)
+    seam.prepare(
+        settings, settings.threads or (1 if work == Work.SMALL_STEPS and is_ours else None)
+    )
     on_gpu = settings.name != "cpu" and seam.has_gpu()
     if settings.name == "gpu" and not on_gpu:
         raise ConfigError(
@@ -76,7 +104,6 @@ def start_strategy(settings: Strategy, small_steps: bool = False) -> Iterator[De
     devices = _claim_gpu(settings) if on_gpu else Devices()
     if settings.name in ("mirrored", "multi_worker"):
         devices = replace(devices, replicas=seam.replicas(settings))
-    limit = thread_limit.set(settings.threads)
     try:
         with seam.placed_on("gpu" if on_gpu else "cpu"):
             yield devices
@@ -92,8 +119,6 @@ def start_strategy(settings: Strategy, small_steps: bool = False) -> Iterator[De
                 f"{settings.timeout:g} seconds). {RESUME_ADVICE}"
             ) from error
         raise
-    finally:
-        thread_limit.reset(limit)
 
 
 def _claim_gpu(settings: Strategy) -> Devices:

@@ -19,7 +19,7 @@ for name, config in json.load(open("../jobs.json")).items():
     run = logreg.train(config, {"strategy": "multi_worker"}, out=name)
     print(run.metrics["fit"]["objective"])
 """
-TIMEOUT = 8
+TIMEOUT = 5
 LIMIT = TIMEOUT + 10 + 15
 """What the docs promise, and time to start and end on a busy machine."""
 
@@ -42,7 +42,7 @@ def worker(tmp_path):
 
 @pytest.fixture
 def long_run(tmp_path):
-    training = {"epochs": 400, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
+    training = {"epochs": 600, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
     config = {"data": jobs(tmp_path)["auto on sorted rows"]["data"], "training": training} | SGD
     strategy = {"name": "multi_worker", "timeout": TIMEOUT}
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(config | {"strategy": strategy}))
@@ -83,7 +83,7 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     ):
         seen = checkpoint.exists() and checkpoint.stat().st_mtime_ns
         processes, deadline = [worker(i, *command) for i in (0, 1)], time.monotonic() + 60
-        for _ in range(3):
+        for _ in range(2):
             while seen == (checkpoint.exists() and checkpoint.stat().st_mtime_ns):
                 assert time.monotonic() < deadline
                 time.sleep(0.01)

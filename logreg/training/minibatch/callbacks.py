@@ -11,6 +11,7 @@ from logreg.config.keras_arguments import CALLBACKS
 from logreg.config.schema import Callback, Training
 from logreg.errors import ConfigError
 from logreg.matrices import Matrix
+from logreg.model.blueprint import Blueprint
 from logreg.model.network import build_network, coefficients_of, set_coefficients
 from logreg.plugins import is_plugin, load_plugin, users_code
 from logreg.training.minibatch.keras_objects import build
@@ -18,7 +19,7 @@ from logreg.training.minibatch.keras_objects import build
 
 class Callbacks:
     def __init__(self, settings: Training, matrix: Matrix, start: Floats, optimizer: Any) -> None:
-        self._network = build_network(matrix, start)
+        self._network = build_network(Blueprint.of(matrix, start))
         self._network.optimizer, self._network.stop_training = optimizer, False
         self._kernel_scale = matrix.scaled(np.ones_like(start)) if matrix.is_sparse else 1.0
         self._list = keras.callbacks.CallbackList(
