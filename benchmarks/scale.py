@@ -165,13 +165,13 @@ def shared_fit(config, workers):
 
 def workers():
     def ten_classes():
-        X = datasets.correlated(1_000_000, 100)[0].astype(np.float32)
+        X = datasets.correlated(5_000_000, 100)[0].astype(np.float32)
         rng = np.random.default_rng(1)
         logits = X @ rng.standard_normal((100, 10)) / 6
         return X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
     problems = {
-        "softmax, 1,000,000 × 100": (ten_classes, 1e-6),
+        "softmax, 5,000,000 × 100": (ten_classes, 1e-6),
         "binary, 2,000,000 × 200": (partial(datasets.correlated, 2_000_000, 200), 1e-6),
         "MNIST": (datasets.mnist, 1 / 60000),
     }

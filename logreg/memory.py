@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,16 @@ def _container_limits() -> Iterator[int]:
                 for level in (Path(group), *Path(group).parents):
                     with suppress(OSError, ValueError):
                         yield int(Path(f"/sys/fs/cgroup/{controller}{level}", name).read_text())
+
+
+@cache
+def reuse_freed_blocks() -> None:
+    """Keep glibc from handing each freed block of a few megabytes back to the system.
+
+    Its limit for that rises to the largest block freed so far, up to 32 MB. Without this, page
+    faults took a quarter of the exact solver's time.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def aligned(array: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Products with one block of rows, X. Results are float64, whatever type they are computed in."""
+"""Products with one block of rows, X. Logits have the block's type, and sums are float64."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -31,7 +31,9 @@ class Block(Protocol):
 
 def logits_of(block: Block, coefficients: Tensor) -> Tensor:
     """coefficients · [X, 1]ᵀ: (outputs, width + 1) to (outputs, rows)."""
-    return block.matmul(coefficients[:, :-1]) + coefficients[:, -1:]
+    logits = block.matmul(coefficients[:, :-1])
+    logits += coefficients[:, -1:]
+    return logits
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +44,9 @@ class DenseBlock:
         transposed = np.ascontiguousarray(kernel.T, self.values.dtype)
         tiles, rest = self._tiles(len(kernel))
         if tiles is None:
-            return np.ascontiguousarray((rest @ transposed).T, np.float64)
+            return np.ascontiguousarray((rest @ transposed).T)
         parts = (tiles @ transposed).reshape(-1, len(kernel)), rest @ transposed
-        product = np.empty((len(kernel), len(self.values)))
+        product = np.empty((len(kernel), len(self.values)), self.values.dtype)
         return np.concatenate([part.T for part in parts], axis=1, out=product)
 
     def rmatmul(self, responses: Floats) -> Floats:
@@ -101,7 +103,7 @@ class SparseBlock:
 
     def matmul(self, kernel: Floats) -> Floats:
         product = self.values @ np.ascontiguousarray(kernel.T, self.values.dtype)
-        return np.ascontiguousarray(product.T, np.float64)
+        return np.ascontiguousarray(product.T)
 
     def rmatmul(self, responses: Floats) -> Floats:
         product = self.transposed @ np.ascontiguousarray(responses.T, self.values.dtype)

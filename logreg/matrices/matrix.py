@@ -12,6 +12,7 @@ import numpy as np
 from logreg.arrays import Array, Floats, Integers, Values
 from logreg.matrices.blocks import Block, DenseBlock, SparseBlock, logits_of
 from logreg.matrices.on_disk import stacked
+from logreg.memory import reuse_freed_blocks
 from logreg.parallel import in_threads, spans, thread_count
 from logreg.spill import empty, is_spilling
 
@@ -108,6 +109,7 @@ class Matrix:
         work = (self.stored * (4 if self.is_sparse else 1) + 8 * self.rows) * (1 + outputs // 4)
         if work < 2 * LEAST_ENTRIES_A_THREAD:
             return function(everything := slice(0, self.rows), self.block(everything, dtype))
+        reuse_freed_blocks()
         return _total(in_threads(share, self._shares(outputs, work)))
 
     def matmul(self, coefficients: Floats) -> Floats:

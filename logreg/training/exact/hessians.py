@@ -143,7 +143,7 @@ def mean_squares(rows: WeightedRows, coefficients: Floats) -> Floats:
 
 def _residuals(rows: WeightedRows, stored: Floats, span: slice, block: Block) -> Floats:
     logits = logits_of(block, stored)
-    return np.asarray(exact_cross_entropy(np, logits, rows.targets(span))[1])
+    return np.asarray(exact_cross_entropy(np, logits, rows.targets(span, logits.dtype))[1])
 
 
 def _moments(

@@ -85,15 +85,16 @@ class WeightedRows:
     def gram(self, factors: Floats) -> Floats:
         return np.asarray(self.team.sum(self.matrix.gram(factors))[0])
 
-    def targets(self, rows: slice) -> Floats:
-        return np.asarray(one_hot(np, self.labels[rows], self.outputs, "float64"))
+    def targets(self, rows: slice, dtype: Any = np.float64) -> Floats:
+        return np.asarray(one_hot(np, self.labels[rows], self.outputs, dtype))
 
     def sum(self, term: RowTerm, coefficients: Floats, dtype: Any = np.float64) -> tuple[Any, Any]:
         """One pass: the term's total, and R · [X, 1] if it has responses."""
         stored = self.matrix.scaled(coefficients)
 
         def on_host(rows: slice, block: Block) -> tuple[Tensor, ...]:
-            return block_sums(np, term, block, stored, self.targets(rows), self.weights[rows])
+            weights = self.weights[rows].astype(dtype, copy=False)
+            return block_sums(np, term, block, stored, self.targets(rows, dtype), weights)
 
         if self.summer:
             total, *parts = self.team.sum(*self.summer(term, stored, self))

@@ -20,10 +20,11 @@ def exact_cross_entropy(xp: Namespace, logits: Tensor, targets: Tensor) -> tuple
     """`cross_entropy`, kept accurate for rows whose own class has a probability near 1."""
     losses, residuals = cross_entropy(xp, logits, targets)
     if logits.shape[0] == 1:
-        return losses, xp.where(xp.abs(residuals) > NEGLIGIBLE, residuals, 0.0)
-    wrong = xp.where(residuals > NEGLIGIBLE, residuals, 0.0)
+        return losses, xp.multiply(residuals, xp.abs(residuals) > NEGLIGIBLE)
+    wrong = xp.multiply(residuals, residuals > NEGLIGIBLE)
     missed = xp.sum(wrong, axis=0)
-    return xp.where(missed < 1e-8, missed, losses), wrong - targets * missed
+    small = -xp.log1p(-xp.minimum(missed, 0.5))
+    return xp.where(missed < 0.5, small, losses), wrong - targets * missed
 
 
 def variances(xp: Namespace, residuals: Tensor) -> Tensor:
@@ -36,7 +37,7 @@ def loss_and_gradient(
     xp: Namespace, logits: Tensor, targets: Tensor, weights: Tensor
 ) -> tuple[Tensor, Tensor]:
     losses, residuals = exact_cross_entropy(xp, logits, targets)
-    return xp.dot(losses, weights), residuals * weights
+    return xp.sum(xp.array(losses * weights, dtype="float64")), residuals * weights
 
 
 def loss_only(
