@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -82,11 +83,14 @@ def joined(pieces: Iterable[tuple[Array, ...]]) -> list[Array]:
 
 
 def joined_tables(tables: Iterable[pa.Table]) -> pa.Table:
-    with _nameless_file() as file:
-        writer = None
+    """Each table is written while the next is made."""
+    with _nameless_file() as file, ThreadPoolExecutor(1) as thread:
+        writer, writing = None, thread.submit(lambda: None)
         for table in tables:
+            writing.result()
             writer = writer or pa.ipc.new_stream(file, table.schema)
-            writer.write_table(table)
+            writing = thread.submit(writer.write_table, table)
+        writing.result()
         return pa.ipc.open_stream(pa.py_buffer(_mapped(file, np.uint8))).read_all()
 
 

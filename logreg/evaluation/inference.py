@@ -7,6 +7,7 @@ from scipy import linalg, sparse, special
 
 from logreg.arrays import Floats, Integers, Mask
 from logreg.evaluation.separation import flat_directions
+from logreg.matrices import by_row
 from logreg.model.objective import Penalty
 from logreg.training.exact import row_terms
 from logreg.training.exact.collinearity import independent
@@ -91,8 +92,12 @@ def _identified(problem: Problem, coefficients: Floats) -> tuple[Point, Mask]:
     """The same probabilities from independent columns alone, and which columns those are."""
     rows = problem.rows
     # Any row weights give the same rank. These keep an outlier from drowning the other rows.
-    sizes = np.abs(rows.matrix.matmul(coefficients)).max(axis=0)
-    gram = rows.matrix.gram(np.sqrt(rows.weights)[None] / np.maximum(sizes / 100, 1))
+    roots = by_row(
+        lambda logits, weights: np.sqrt(weights) / np.maximum(np.abs(logits).max(axis=1) / 100, 1),
+        rows.matrix.matmul(coefficients).T,
+        rows.weights,
+    )
+    gram = rows.matrix.gram(roots[None])
     kept = independent(gram)
     point = problem.at(coefficients)
     if kept.all():

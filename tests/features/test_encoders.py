@@ -123,3 +123,13 @@ def test_predict_gives_each_row_the_probability_that_training_gave_it(
     assert -np.log(scored[trained, y[trained]]).mean() == pytest.approx(
         run.metrics["train"]["log_loss"], abs=1e-10
     )
+
+
+@pytest.mark.parametrize("levels", [2, 40])
+def test_an_unseen_level_is_the_mean_training_row_whether_dense_or_sparse(levels, table, task_of):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=400), "c": rng.integers(0, levels, 400)})
+    task = task_of(table(frame.assign(c="L" + frame.c.astype(str), y=frame.a > 0)))
+    new = task.encoder.matrix(pd.DataFrame({"a": [frame.a.mean()], "c": pd.Categorical(["new"])}))
+    assert new.is_sparse == (levels == 40)
+    np.testing.assert_allclose(new.dense(float)[0], task.train.matrix.moments()[0], atol=1e-12)

@@ -136,3 +136,16 @@ def test_a_fit_that_cannot_converge_says_so_and_fails(arrays, train, monkeypatch
     assert "could not prove" in run.metrics["attention"][0]
     with pytest.raises(TrainingError):
         cli._exit_unless_converged(run)
+
+
+@pytest.mark.parametrize("name", ["l2", "l1"])
+def test_auto_on_a_sample_of_tall_data_is_as_good_as_on_all_rows(name, monkeypatch):
+    X, y = blobs(360_000, 12, 2)
+    X[:, :6] /= 300
+    models = []
+    for share in (1 / 3, 0):
+        monkeypatch.setattr("logreg.training.exact.path.MOST_SAMPLE_SHARE", share)
+        models.append(LogisticRegression(**{name: "auto"}).fit(X[::2], y[::2]))
+    sampled, whole = (log_loss(y[1::2], model.predict_proba(X[1::2])) for model in models)
+    assert getattr(models[0], f"{name}_") != getattr(models[1], f"{name}_")
+    assert sampled < whole * 1.0005

@@ -9,7 +9,7 @@ import numpy as np
 
 from logreg.arrays import Array, Floats, Integers, Namespace, Tensor
 from logreg.errors import DataError
-from logreg.matrices import Block, Matrix, Sums, logits_of
+from logreg.matrices import Block, Matrix, Sums, by_row, logits_of
 from logreg.model.objective import Penalty, one_hot
 from logreg.spill import spilled
 from logreg.strategies.team import ALONE, Team
@@ -103,8 +103,11 @@ class WeightedRows:
         return total, self.matrix.scaled(np.concatenate(parts, axis=1)) if parts else None
 
     def residuals(self, coefficients: Floats) -> Floats:
-        logits = self.matrix.matmul(coefficients)
-        return np.asarray(row_terms.exact_cross_entropy(np, logits, self.targets(slice(None)))[1])
+        def of_piece(logits: Floats, labels: Integers) -> Floats:
+            targets = one_hot(np, labels, self.outputs, "float64")
+            return np.asarray(row_terms.exact_cross_entropy(np, logits.T, targets)[1].T)
+
+        return by_row(of_piece, self.matrix.matmul(coefficients).T, self.labels).T
 
     def take(self, chosen: Integers, weights: Floats) -> "WeightedRows":
         matrix, labels = self.matrix.take(chosen), self.labels[chosen]
