@@ -15,11 +15,9 @@ test: .venv/installed-dev
 test-jax: .venv-jax/installed
 	KERAS_BACKEND=jax .venv-jax/bin/python -m pytest tests/training -k "minibatch or backend"
 
-# The main job from a wheel, outside the checkout.
-test-wheel: .venv/installed
-	set -e; site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
-	$(BIN)/python -m pip install --quiet --no-deps --target $$site .; rm -rf build; cd $$site; \
-	"$(CURDIR)/$(BIN)/python" -m logreg train "$(CURDIR)/$(CONFIG)" training.epochs=2
+# The last commit, installed outside the checkout.
+test-wheel:
+	PYTHON="$(PYTHON)" .ci/installed
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -82,6 +82,14 @@ def init(
 
 
 @app.command()
+def examples(folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("configs")) -> None:
+    """Copy the example configs into a folder. Default: configs."""
+    from logreg.example_configs import copy_examples
+
+    print(*copy_examples(folder), sep="\n")
+
+
+@app.command()
 def predict(
     run: RunPath,
     file: DataFile,

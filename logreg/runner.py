@@ -120,7 +120,8 @@ def _started(task: Task) -> Iterator[Devices]:
         spilling(config.data.stream),
         start_strategy(config.strategy, task.work) as devices,
     ):
-        if others := devices.team.dissenters(_checksum(task)):
+        chiefs, *_ = checksums = devices.team.each(_checksum(task))
+        if others := [index for index, checksum in enumerate(checksums) if checksum != chiefs]:
             raise DataError(
                 f"The data or config of worker {listed(others)} differs from the chief's. Give "
                 "every worker the same. Only paths and the strategy section may differ."

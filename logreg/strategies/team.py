@@ -38,10 +38,16 @@ class Team:
         """The chief's parts."""
         return self.sum(*(parts if self.is_chief else map(np.zeros_like, parts)))
 
-    def dissenters(self, checksum: int) -> list[int]:
-        """The workers whose checksum is not the chief's."""
-        (checksums,) = self.sum(checksum * (np.arange(self.size) == self.index))
-        return np.flatnonzero(checksums != checksums[0]).tolist()
+    def each(self, number: int) -> list[int]:
+        """Every worker's number."""
+        (numbers,) = self.sum([number * (index == self.index) for index in range(self.size)])
+        return [int(number) for number in numbers]
+
+    def joined(self, own: Array) -> Array:
+        """Every worker's rows, end to end."""
+        counts = self.each(len(own))
+        padding = [(sum(counts[: self.index]), sum(counts[self.index + 1 :])), (0, 0)]
+        return np.asarray(self.sum(np.pad(own, padding))[0])
 
 
 ALONE = Team()

@@ -27,8 +27,8 @@ def jobs(folder):
     words = {"data": {"path": str(folder / "words.svm"), "test": 0}}
     return {
         "auto on sorted rows": small,
-        "sampled rows": tall | {"loss": {"l2": 1e-4, "class_weight": "balanced"}},
-        "class blocks": wide | {"loss": {"l2": 1e-3}},
+        "sampled rows": tall | {"loss": {"class_weight": "balanced"}},
+        "class blocks": wide,
         "working set": words | {"loss": {"l1": 1e-3}},
         "firth": arrays("few", X[:41, :2], y[:41] % 2) | {"loss": {"firth": True}},
         "penalised steps": small

@@ -1,7 +1,7 @@
 """Firth's fit: the cross-entropy less half the log-determinant of the information matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,7 @@ DECREMENT = 1e-16
 def solve_firth(rows: WeightedRows, count: float, watch: Callable[[Point], None]) -> Solution:
     """`count` is the number of observations that the rows stand for."""
     kept = independent(rows.gram(np.sqrt(rows.weights)[None]))
-    matrix = rows.matrix.columns(np.flatnonzero(kept[:-1]))
-    problem = _FirthProblem(replace(rows, matrix=matrix, summer=None), Penalty(), count)
+    problem = _FirthProblem(rows.columns(np.flatnonzero(kept[:-1])), Penalty(), count)
     point, decrement = problem.at(np.zeros(problem.rows.shape)), np.inf
     for _ in range(MOST_STEPS):
         step = problem.settled(-problem.information(point.coefficients).solve(point.gradient))

@@ -1,14 +1,11 @@
 """Computing the Hessian from all rows, or estimating it from a weighted sample of them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from logreg.arrays import Floats, Integers
 from logreg.matrices import Block, logits_of
 from logreg.parallel import in_threads, spans
 from logreg.spill import empty
-from logreg.strategies.team import ALONE
 from logreg.training.exact.curvature import Blocks, ClassBlocks, Curvature, Diagonal
 from logreg.training.exact.problem import Problem, WeightedRows
 from logreg.training.exact.row_terms import exact_cross_entropy, variances
@@ -97,30 +94,34 @@ def _class_blocks(
     effort: int,
     rng: np.random.Generator,
 ) -> Curvature:
-    """A worker estimates its share of the classes from its own rows, so no block is sent.
+    """Workers exchange which rows were drawn, and each makes the blocks of some classes.
 
     With a zero kernel the blocks are `alike`: they differ only by each class's variance.
     """
     rows, (outputs, size), totals = problem.rows, problem.rows.shape, squares[:, -1]
     dtype = np.float32 if totals.min() > 1e-20 and squares.max() < 1e20 else np.float64
     wanted = effort * max(ROWS_A_COLUMN_BLOCK * size, rows.count // (8 * outputs))
-    classes, own_rows = range(outputs)[rows.team.share(outputs)], replace(rows, team=ALONE)
-    own_totals = by_row.sum(axis=1, dtype=np.float64)
-    estimated = classes[:1] if alike else classes
-    draws = {k: draw(own_rows, by_row[k], own_totals[k], wanted, rng) for k in estimated}
+    classes, samples = range(outputs)[rows.team.share(outputs)], []
+    for output in range(1 if alike else outputs):
+        chosen, chances = draw(rows, by_row[output], totals[output], wanted, rng)
+        numbers = rows.origin.numbers[chosen] if rows.origin else chosen
+        roots = np.sqrt(by_row[output, chosen] / chances)
+        samples.append(np.column_stack([np.full(len(chosen), output), numbers, roots]))
+    drawn = rows.team.joined(np.concatenate(samples))
+    fetch = rows.origin.fetch if rows.origin else rows.matrix.take
 
     def block(output: int) -> Floats:
-        chosen, chances = draws[output]
-        share = own_totals[output] / totals[output] if own_totals[output] else 1
-        roots = np.sqrt(by_row[output, chosen] / (chances * share))[None]
+        _, numbers, roots = drawn[drawn[:, 0] == output].T
         gram = np.zeros((size, size), dtype)
-        for piece in spans(len(chosen), ROWS_A_PIECE):
-            gram += rows.matrix.take(chosen[piece]).gram(roots[:, piece], dtype)
+        for piece in spans(len(numbers), ROWS_A_PIECE):
+            gram += fetch(numbers[piece].astype(int)).gram(roots[None, piece], dtype)
         return _topped_up(gram, squares[output])
 
-    blocks = in_threads(block, estimated)
     if alike:
-        blocks = [blocks[0] * dtype(totals[k] / totals[classes[0]]) for k in classes]
+        first = block(0)
+        blocks = [first * dtype(totals[output] / totals[0]) for output in classes]
+    else:
+        blocks = in_threads(block, classes)
     return ClassBlocks(Blocks(blocks, problem.penalty.l2, (len(classes), size)), rows.team)
 
 
@@ -131,7 +132,7 @@ def draw(
     if count >= rows.count or not total > 0:
         return np.arange(len(importance)), np.ones(len(importance))
     rate = count / total
-    chosen = np.flatnonzero(rng.random(len(importance), np.float32) < importance * rate)
+    chosen = np.flatnonzero(rows.random(rng) < importance * rate)
     return chosen, np.minimum(importance[chosen] * rate, 1.0)
 
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers, Mask
+from logreg.arrays import Floats, Mask
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty, RowLoss
 from logreg.parallel import single_threaded_blas
@@ -16,7 +16,7 @@ from logreg.spill import spilled
 from logreg.strategies.team import ALONE, Team
 from logreg.training.exact import path, working_set
 from logreg.training.exact.firth import solve_firth
-from logreg.training.exact.problem import Point, Problem, Summer, WeightedRows
+from logreg.training.exact.problem import Origin, Point, Problem, Summer, WeightedRows
 from logreg.training.exact.stopping import TOLERANCE
 from logreg.training.examples import Examples, validation_metrics
 from logreg.training.progress import Observer, Progress
@@ -51,11 +51,14 @@ class Centred:
         cls, examples: Examples, summer_for: SummerMaker | None = None, team: Team = ALONE
     ) -> "Centred":
         """This worker's share of the rows."""
-        (matrix, moved), own = examples.matrix.centred(), _share(examples, team)
+        (matrix, moved), own = examples.matrix.centred(), team.share(len(examples.labels))
         weights = spilled(examples.weights[own] / matrix.rows)
-        matrix = matrix.take(own) if team.size > 1 else matrix
-        summer = summer_for(matrix) if summer_for else None
-        rows = WeightedRows(matrix, examples.labels[own], weights, examples.outputs, summer, team)
+        origin = None
+        if team.size > 1:
+            origin = Origin(spilled(np.arange(own.start, own.stop)), matrix.take)
+            matrix = matrix.take(own)
+        labels, summer = examples.labels[own], summer_for(matrix) if summer_for else None
+        rows = WeightedRows(matrix, labels, weights, examples.outputs, summer, team, origin)
         return cls(rows, moved)
 
     def outward(self, coefficients: Floats) -> Floats:
@@ -74,19 +77,6 @@ class Centred:
             return coefficients
         kernel = coefficients[:, :-1]
         return np.column_stack([kernel, coefficients[:, -1] + sign * kernel @ self.moved])
-
-
-def _share(examples: Examples, team: Team) -> slice | Integers:
-    """Neighbouring rows, which need no copy, if they are a fair sample for the class blocks."""
-    labels = examples.labels
-    if team.size == 1 or examples.outputs == 1:
-        return team.share(len(labels))
-    expected = np.bincount(labels) / team.size
-    shares = (replace(team, index=index).share(len(labels)) for index in range(team.size))
-    counts = np.array([np.bincount(labels[own], minlength=len(expected)) for own in shares])
-    if (counts >= expected / 2 - 5).all():
-        return team.share(len(labels))
-    return np.sort(np.random.default_rng(0).permutation(len(labels))[team.share(len(labels))])
 
 
 def find_optimum(
@@ -119,7 +109,7 @@ def find_optimum(
             problem = Problem(centred.rows, penalty)
             walked = path.search_on_sample(problem, name) if examples.independent else None
             if walked is None:
-                own = _share(examples, team)
+                own = team.share(len(examples.labels))
                 shares = [(fit[own], held[own]) for fit, held in folds()]
                 walked, start = path.search(problem, name, shares)
             penalty = replace(penalty, **{name: walked.chosen})

@@ -53,8 +53,9 @@ def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath
     share = wanted * rows.team.sum(rows.weights @ rows.weights)[0]
     if share > MOST_SAMPLE_SHARE or (counts.sum() - counts.max()) * share < ENOUGH_MINORITY:
         return None  # Uneven weights leave fewer rows that count.
-    chosen = np.flatnonzero(rng.random(len(rows.labels), np.float32) < share)
-    sample, held = rows.take(chosen, rows.weights[chosen]), rng.random(len(chosen)) < HELD_SHARE
+    chosen = np.flatnonzero(rows.random(rng) < share)
+    sample = rows.take(chosen, rows.weights[chosen])
+    held = sample.random(rng) < HELD_SHARE
     path, _ = search(
         replace(problem, rows=sample.reweighted(sample.weights)), name, [(~held, held)]
     )

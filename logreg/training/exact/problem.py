@@ -38,6 +38,14 @@ def block_sums(
     return total, block.rmatmul(responses), xp.sum(responses, axis=1)[:, None]
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a worker's rows are among all the training rows, which every worker can read."""
+
+    numbers: Integers
+    fetch: Callable[[Integers], Matrix]
+
+
 @dataclass(frozen=True, eq=False)
 class WeightedRows:
     matrix: Matrix
@@ -48,10 +56,16 @@ class WeightedRows:
     summer: Summer | None = None
     team: Team = ALONE
     """Its other workers hold the other rows. Sums and sizes cover them all."""
+    origin: Origin | None = None
+    """Only in a team."""
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return self.team.each(self.matrix.rows)
 
     @cached_property
     def count(self) -> int:
-        return int(self.team.sum(self.matrix.rows)[0])
+        return sum(self._counts)
 
     @cached_property
     def stored(self) -> int:
@@ -109,9 +123,24 @@ class WeightedRows:
 
         return by_row(of_piece, self.matrix.matmul(coefficients).T, self.labels).T
 
+    def random(self, rng: np.random.Generator) -> Floats:
+        """A number for each row, which is the same however many workers share the rows."""
+        before = sum(self._counts[: self.team.index])
+        stream: Any = rng.bit_generator
+        stream.advance(before)
+        numbers = rng.random(self.matrix.rows)
+        stream.advance(self.count - before - self.matrix.rows)
+        return numbers
+
     def take(self, chosen: Integers, weights: Floats) -> "WeightedRows":
         matrix, labels = self.matrix.take(chosen), self.labels[chosen]
-        return WeightedRows(matrix, labels, weights, self.outputs, team=self.team)
+        origin = self.origin and replace(self.origin, numbers=self.origin.numbers[chosen])
+        return WeightedRows(matrix, labels, weights, self.outputs, None, self.team, origin)
+
+    def columns(self, chosen: Integers) -> "WeightedRows":
+        whole = self.origin
+        origin = whole and replace(whole, fetch=lambda rows: whole.fetch(rows).columns(chosen))
+        return replace(self, matrix=self.matrix.columns(chosen), summer=None, origin=origin)
 
     def reweighted(self, weights: Floats) -> "WeightedRows":
         return replace(self, weights=spilled(weights / self.team.sum(weights.sum())[0]))

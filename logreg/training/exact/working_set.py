@@ -51,7 +51,7 @@ def solve(
 def _solve_on(
     problem: Problem, columns: Integers, point: Point, tolerance: float | None
 ) -> tuple[Floats, bool]:
-    rows = replace(problem.rows, matrix=problem.rows.matrix.columns(columns), summer=None)
+    rows = problem.rows.columns(columns)
     kept = np.append(columns, -1)
     solution = Solver(replace(problem, rows=rows)).solve(
         Start(point.coefficients[:, kept]), tolerance

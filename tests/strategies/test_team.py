@@ -1,0 +1,75 @@
+"""The exact solver in a team of threads, which is quick enough to try on many problems."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from logreg.data.folds import folds
+from logreg.matrices import Matrix
+from logreg.strategies.team import Team
+from logreg.training.exact.optimum import find_optimum
+from logreg.training.exact.problem import WeightedRows
+from logreg.training.examples import Examples
+from tests.samples import blobs
+
+
+@pytest.fixture(autouse=True)
+def unlocked_properties(monkeypatch):
+    """Before Python 3.12, all instances share a cached property's lock."""
+    for member in vars(WeightedRows).values():
+        if hasattr(member, "lock"):
+            monkeypatch.setattr(member, "lock", nullcontext())
+
+
+def in_team(size, work):
+    vectors, barrier = [None] * size, threading.Barrier(size, timeout=20)
+
+    def member(index):
+        def all_reduce(vector):
+            vectors[index] = vector
+            barrier.wait()
+            total = np.sum(vectors, axis=0)
+            barrier.wait()
+            return total
+
+        return work(Team(index, size, all_reduce))
+
+    with ThreadPoolExecutor(size) as pool:
+        return list(pool.map(member, range(size)))
+
+
+def assert_same_optimum(X, y, size, l2, l1):
+    outputs = 1 if y.max() == 1 else y.max() + 1
+    examples = Examples(Matrix(X), y, np.ones(len(y)), outputs)
+
+    def solve(**team):
+        return find_optimum(examples, l2, l1, lambda: folds(y, 5, 0), **team)
+
+    alone = solve()
+    for optimum in in_team(size, lambda team: solve(team=team)):
+        assert (optimum.penalty, optimum.converged) == (alone.penalty, True)
+        assert optimum.objective == pytest.approx(alone.objective, rel=1e-6)
+
+
+@settings(max_examples=15)
+@given(
+    shape=st.sampled_from([(4, 2, 2), (301, 4, 3), (9001, 6, 2), (901, 120, 4), (301, 900, 2)]),
+    size=st.integers(2, 5),
+    penalty=st.sampled_from([("auto", 0), (1e-3, 0), (1e-3, 0.02)]),
+    is_sparse=st.booleans(),
+)
+def test_any_number_of_workers_choose_the_same_penalty_and_optimum(shape, size, penalty, is_sparse):
+    X, y = blobs(*shape, seed=1)
+    by_class = np.argsort(y)
+    X, y = X[by_class], y[by_class]
+    assert_same_optimum(sparse.csr_array(X * (X > 0.5)) if is_sparse else X, y, size, *penalty)
+
+
+def test_workers_draw_the_same_sample_of_tall_data_for_auto():
+    assert_same_optimum(*blobs(160_001, 3, 2), 3, "auto", 0)
