@@ -9,7 +9,7 @@ from sklearn import linear_model
 from sklearn.metrics import log_loss
 
 from benchmarks import datasets
-from benchmarks.harness import Row, isolated, peak_gigabytes, streamed, timed
+from benchmarks.harness import Row, isolated, peak_gigabytes, quickest, streamed
 from logreg import LogisticRegression
 
 GAP = 1e-5
@@ -66,14 +66,6 @@ def peers(X, y, l2, l1):
     for (name, make), dtype in itertools.product(makers.items(), (np.float32, np.float64)):
         if dtype == np.float64 or name not in ("skglm", "scikit-learn liblinear"):
             yield name, make, dtype
-
-
-def quickest(function, seconds=1.0):
-    """The best of as many runs as fit in the time, at least one."""
-    runs = [timed(function)]
-    while sum(taken for taken, _ in runs) < seconds and len(runs) < 50:
-        runs.append(timed(function))
-    return min(runs, key=lambda run: run[0])
 
 
 def attempts(name, make, dtype, X, y, l2, l1):

@@ -35,6 +35,18 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
+def quickest(function: Callable[[], Any], seconds: float = 1.0) -> tuple[float, Any]:
+    """The best of as many runs as fit in the time, at least one."""
+    best = timed(function)
+    spent = best[0]
+    for _ in range(49):
+        if spent >= seconds:
+            break
+        run = timed(function)
+        best, spent = min(best, run, key=lambda run: run[0]), spent + run[0]
+    return best
+
+
 def peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 

@@ -1,16 +1,25 @@
-"""Tables from file to model and to predictions, and inference."""
+"""Tables in Python, without the imports: fits, predictions, folds, the report and inference."""
 
+import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from sklearn.model_selection import cross_val_predict
 
-from benchmarks import datasets
-from benchmarks.harness import Row, isolated, peak_gigabytes, timed
+import logreg
+from benchmarks import datasets, plain_sklearn
+from benchmarks.harness import Row, isolated, peak_gigabytes, quickest, timed
+from logreg.config import load_config
+from logreg.fitting import fit, out_of_fold
+from logreg.reporting.terminal import Terminal
+from logreg.runner import load_task, start
+from logreg.spill import spilling
+from logreg.store.folder import RunFolder
+from logreg.strategies import Devices
 
 L2 = 1e-5
 
@@ -26,12 +35,6 @@ def config_for(path):
 
 def fit_ours(config):
     """From the file to a fitted predictor: the steps of a run that come before its report."""
-    from logreg.config import load_config
-    from logreg.fitting import fit
-    from logreg.runner import load_task
-    from logreg.spill import spilling
-    from logreg.strategies import Devices
-
     checked = load_config(config)
     with spilling(checked.data.stream):
         seconds, result = timed(lambda: fit(load_task(checked), Devices()))
@@ -39,30 +42,16 @@ def fit_ours(config):
 
 
 def fit_peer(path, solver, tol):
-    from sklearn import compose, impute, linear_model, pipeline, preprocessing
-
     def run():
-        frame = pd.read_csv(path, engine="pyarrow")
-        labels, select = frame.pop("label"), compose.make_column_selector
-        numeric = pipeline.make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler())
-        columns = compose.make_column_transformer(
-            (numeric, select("^n")),
-            (impute.MissingIndicator(), select("^n")),
-            (preprocessing.OneHotEncoder(handle_unknown="ignore"), select("^c")),
-        )
-        model = linear_model.LogisticRegression(C=1 / (L2 * len(frame)), solver=solver, tol=tol)
-        return pipeline.make_pipeline(columns, model).fit(frame, labels)
+        X, y = plain_sklearn.read(path)
+        return plain_sklearn.model(len(y), L2, solver, tol).fit(X, y)
 
-    seconds, model = timed(run)
-    return seconds, peak_gigabytes(), model
+    return timed(run)[0], peak_gigabytes()
 
 
 def mixed():
-    import logreg
-    from logreg.predicting import predict_file
-
     with tempfile.TemporaryDirectory() as name:
-        large, small, run, out = (Path(name, n) for n in ("a.csv", "b.csv", "run", "out.csv"))
+        large, small = Path(name, "a.csv"), Path(name, "b.csv")
         isolated(partial(write, large, 1_000_000))
         isolated(partial(write, small, 100_000))
         seconds, memory = min(isolated(lambda: fit_ours(config_for(large))[:2]) for _ in range(2))
@@ -78,38 +67,82 @@ def mixed():
         tenth = min(isolated(lambda: fit_ours(config_for(small))[0]) for _ in range(2))
         yield Row(job, seconds, 12 * tenth, "12 times logreg on a tenth of the rows")
 
-        def predict_peer():
-            scores = peers[solver][2].predict_proba(pd.read_csv(large, engine="pyarrow"))
-            table = pa.table(
-                {"prediction": scores.argmax(1), "no": scores[:, 0], "yes": scores[:, 1]}
-            )
-            pyarrow.csv.write_csv(table, out)
 
-        isolated(lambda: logreg.train(config_for(small), out=run).folder)
-        ours = isolated(lambda: timed(lambda: predict_file(logreg.load(run), large, out, print))[0])
-        yield Row("`predict`, the same file", ours, isolated(lambda: timed(predict_peer)[0]), peer)
+def predict():
+    frame = datasets.mixed_table(1_000_000)
+    X, y = frame.drop(columns="label"), frame["label"]
+    peer = plain_sklearn.model(10_000, L2).fit(X[:10_000], y[:10_000])
+    with tempfile.TemporaryDirectory() as folder:
+        isolated(partial(write, path := Path(folder, "a.csv"), 10_000))
+        isolated(lambda: logreg.train(config_for(path), out=f"{folder}/run").folder)
+        run = logreg.load(f"{folder}/run")
+    for size, rows in (("one row", X[:1]), ("1,000,000 rows", X)):
+        works = (partial(model.predict_proba, rows) for model in (run, peer))
+        times = [isolated(lambda work=work: quickest(work, 2.0)[0]) for work in works]
+        yield Row(f"`run.predict_proba`, {size}", *times, "a scikit-learn pipeline")
+
+
+def folds():
+    def ours(path):
+        task = load_task(load_config(config_for(path)))
+        return quickest(lambda: out_of_fold(task, task.config, 5, Devices()))[0]
+
+    def peer(path):
+        X, y = plain_sklearn.read(path)
+        model = plain_sklearn.model(0.8 * len(y), L2)
+        return quickest(lambda: cross_val_predict(model, X, y, method="predict_proba"))[0]
+
+    for rows in (1000, 200_000):
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            isolated(partial(write, file.name, rows))
+            times = [isolated(partial(work, file.name)) for work in (ours, peer)]
+        yield Row(f"Five folds, {rows:,} × 36", *times, "`cross_val_predict`")
+
+
+def report():
+    def ours(path):
+        task = load_task(load_config(config_for(path), {"data.test": 0.2}))
+        with tempfile.TemporaryDirectory() as out:
+            folders = (RunFolder.claim(Path(out, str(n)), "") for n in itertools.count())
+            seconds, run = quickest(lambda: start(task, next(folders), Terminal(quiet=True)), 2.0)
+        return seconds - run.metrics["fit"]["seconds"]
+
+    def peer(path):
+        X, y = plain_sklearn.read(path)
+        model, cut = plain_sklearn.model(10_000, L2).fit(X[:10_000], y[:10_000]), len(y) // 5
+        splits = [(X[cut:], y[cut:]), (X[:cut], y[:cut])]
+        with tempfile.TemporaryDirectory() as out:
+            return quickest(lambda: plain_sklearn.report(model, splits, out), 2.0)[0]
+
+    for rows in (1000, 1_000_000):
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            isolated(partial(write, file.name, rows))
+            times = [isolated(partial(work, file.name)) for work in (ours, peer)]
+        job = f"The run folder and report, {rows:,} × 36"
+        yield Row(job, *times, "scikit-learn's metrics and four figures")
 
 
 def inference():
-    X, y = datasets.correlated(1_000_000, 50)
-
-    def ours():
+    def ours(X, y):
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             np.savez(file.name, X=X, y=y)
-            result = fit_ours({"data": {"path": file.name, "test": 0}, "loss": {"l2": 0}})[2]
-        return result.seconds, result.inference.errors[0]
+            task = load_task(load_config({"data": {"path": file.name, "test": 0}, "loss.l2": 0}))
+        seconds, result = quickest(lambda: fit(task, Devices()))
+        return seconds, result.inference.errors[0]
 
-    def peer():
+    def peer(X, y):
         from statsmodels.api import Logit
 
         design = np.column_stack([X, np.ones(len(X))])
-        return timed(lambda: Logit(y, design, check_rank=False).fit(disp=0).bse)
+        return quickest(lambda: Logit(y, design, check_rank=False).fit(disp=0).bse)
 
-    (seconds, errors), (peer_seconds, peer_errors) = isolated(ours), isolated(peer)
-    np.testing.assert_allclose(errors, peer_errors, rtol=1e-6)
-    yield Row(
-        "Fit and standard errors, 1,000,000 × 50", seconds, peer_seconds, "statsmodels `Logit`"
-    )
+    for shape in ((1000, 10), (1_000_000, 50)):
+        X, y = datasets.correlated(*shape)
+        times, errors = zip(*(isolated(partial(work, X, y)) for work in (ours, peer)), strict=True)
+        np.testing.assert_allclose(*errors, rtol=1e-6)
+        yield Row(
+            "Fit and standard errors, {:,} × {}".format(*shape), *times, "statsmodels `Logit`"
+        )
 
 
-JOBS = (mixed, inference)
+JOBS = (mixed, predict, folds, report, inference)

@@ -15,6 +15,7 @@ from logreg.matrices import Matrix
 from logreg.strategies.team import Team
 from logreg.training.exact.optimum import find_optimum
 from logreg.training.exact.problem import WeightedRows
+from logreg.training.exact.solver import Solver
 from logreg.training.examples import Examples
 from tests.samples import blobs
 
@@ -22,7 +23,7 @@ from tests.samples import blobs
 @pytest.fixture(autouse=True)
 def unlocked_properties(monkeypatch):
     """Before Python 3.12, all instances share a cached property's lock."""
-    for member in vars(WeightedRows).values():
+    for member in (*vars(WeightedRows).values(), *vars(Solver).values()):
         if hasattr(member, "lock"):
             monkeypatch.setattr(member, "lock", nullcontext())
 
@@ -57,15 +58,18 @@ def assert_same_optimum(X, y, size, l2, l1):
         assert optimum.objective == pytest.approx(alone.objective, rel=1e-6)
 
 
-@settings(max_examples=15)
+@pytest.mark.parametrize(
+    "shape", [(4, 2, 2), (301, 4, 3), (12_001, 12, 2), (901, 120, 4), (301, 900, 2)]
+)
+@settings(max_examples=5)
 @given(
-    shape=st.sampled_from([(4, 2, 2), (301, 4, 3), (9001, 6, 2), (901, 120, 4), (301, 900, 2)]),
     size=st.integers(2, 5),
     penalty=st.sampled_from([("auto", 0), (1e-3, 0), (1e-3, 0.02)]),
     is_sparse=st.booleans(),
 )
 def test_any_number_of_workers_choose_the_same_penalty_and_optimum(shape, size, penalty, is_sparse):
     X, y = blobs(*shape, seed=1)
+    y[:2] = 0, 1
     by_class = np.argsort(y)
     X, y = X[by_class], y[by_class]
     assert_same_optimum(sparse.csr_array(X * (X > 0.5)) if is_sparse else X, y, size, *penalty)

@@ -1,0 +1,90 @@
+"""From a file of each format to encoded rows, in Python, without the imports."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import OneHotEncoder
+
+from benchmarks import datasets, plain_sklearn
+from benchmarks.harness import Row, isolated, quickest
+from logreg.config import load_config
+from logreg.runner import load_task
+
+
+def race(job, suffix, write, peer, peer_name):
+    with tempfile.TemporaryDirectory() as folder:
+        isolated(partial(write, path := Path(folder, f"rows{suffix}")))
+        config = load_config({"data": {"path": path, "test": 0}})
+        works = partial(load_task, config), partial(peer, path)
+        times = [isolated(lambda work=work: quickest(work, 2.0)[0]) for work in works]
+    return Row(job, *times, peer_name)
+
+
+def tables():
+    read_csv = partial(pd.read_csv, engine="pyarrow")
+    for name, suffix, writer, read, most in (
+        ("CSV", ".csv", "to_csv", read_csv, 300_000),
+        ("Gzipped CSV", ".csv.gz", "to_csv", read_csv, 300_000),
+        ("Parquet", ".parquet", "to_parquet", pd.read_parquet, 1_000_000),
+        ("Excel", ".xlsx", "to_excel", partial(pd.read_excel, engine="calamine"), 20_000),
+    ):
+        for rows in (1000, most):
+
+            def write(path, rows=rows, writer=writer):
+                getattr(datasets.mixed_table(rows), writer)(path, index=False)
+
+            def peer(path, read=read):
+                return plain_sklearn.encoder().fit_transform(read(path).drop(columns="label"))
+
+            yield race(f"{name}, {rows:,} × 36", suffix, write, peer, "pandas, `ColumnTransformer`")
+
+
+def text():
+    def write(path, rows):
+        X, y = datasets.documents(rows, 50_000, words=30)
+        words = np.split(np.char.add("w", X.indices.astype(str)), X.indptr[1:-1])
+        pd.DataFrame({"text": map(" ".join, words), "label": y}).to_csv(path, index=False)
+
+    def peer(path):
+        return TfidfVectorizer(min_df=2).fit_transform(pd.read_csv(path, engine="pyarrow")["text"])
+
+    for rows in (1000, 200_000):
+        job = f"Text, {rows:,} × 30 words"
+        yield race(job, ".csv", partial(write, rows=rows), peer, "`TfidfVectorizer`")
+
+
+def dates():
+    def write(path, rows):
+        rng = np.random.default_rng(0)
+        moments = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 10**8, rows), "s")
+        pd.DataFrame({"when": moments, "label": rng.integers(0, 2, rows)}).to_csv(path, index=False)
+
+    def peer(path):
+        when = pd.read_csv(path, engine="pyarrow")["when"].dt
+        return OneHotEncoder().fit_transform(np.column_stack([when.month, when.weekday, when.hour]))
+
+    for rows in (1000, 1_000_000):
+        job = f"Dates with times, {rows:,}"
+        yield race(job, ".csv", partial(write, rows=rows), peer, "pandas, `OneHotEncoder`")
+
+
+def arrays():
+    for rows in (1000, 200_000):
+
+        def svmlight(path, rows=rows):
+            dump_svmlight_file(*datasets.documents(rows, 100_000), str(path))
+
+        def npz(path, rows=rows):
+            np.savez(path, **dict(zip("Xy", datasets.correlated(rows, 200), strict=True)))
+
+        job = f"svmlight, {rows:,} × 50 entries"
+        yield race(job, ".svm", svmlight, load_svmlight_file, "`load_svmlight_file`")
+        yield race(f"npz, {rows:,} × 200", ".npz", npz, lambda p: dict(np.load(p)), "`numpy.load`")
+
+
+JOBS = (tables, text, dates, arrays)
