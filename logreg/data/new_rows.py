@@ -9,7 +9,7 @@ import pandas as pd
 
 from logreg.arrays import Array, Inputs, Values
 from logreg.config.schema import Layout
-from logreg.data.adapters import idx, npz, table
+from logreg.data.adapters import idx, libsvm, npz, table
 from logreg.data.array_rows import array_rows, as_values
 from logreg.data.dataset import Rows
 from logreg.data.tables.cells import CellReader
@@ -78,8 +78,6 @@ def array_file(path: Path, width: int, first_index: int | None) -> tuple[Values,
         name = next((name for name in ("x_test", "x", "x_train", *arrays) if name in arrays), "")
         values, labels = arrays.get(name, []), arrays.get(f"y{name[1:]}")
     elif first_index is not None:
-        from logreg.data.adapters import libsvm  # Imports scikit-learn, which is slow.
-
         values, labels = libsvm.read_svmlight(path)
         values = libsvm.fitted_to(values, first_index, width)
     elif "ubyte" in path.name or "idx3" in path.name:

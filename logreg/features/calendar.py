@@ -11,6 +11,8 @@ PARTS = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "hour": tuple(map(str, range(24))),
 }
+COUNTED_IN = {"month": ("M", 0), "weekday": ("D", 3), "hour": ("h", 0)}
+"""NumPy's unit, and the level at which 1970 begins."""
 
 
 def years(dates: pd.Series) -> Floats:
@@ -19,5 +21,8 @@ def years(dates: pd.Series) -> Floats:
 
 
 def part(dates: pd.Series, name: str) -> pd.Categorical:
-    codes = getattr(dates.dt, name.replace("weekday", "day_of_week")) - (name == "month")
-    return pd.Categorical.from_codes(codes.fillna(-1).astype(np.int8), PARTS[name])
+    moments = dates.to_numpy()
+    unit, first = COUNTED_IN[name]
+    codes = (moments.astype(f"datetime64[{unit}]").view(np.int64) + first) % len(PARTS[name])
+    codes = np.where(np.isnat(moments), -1, codes.astype(np.int8))
+    return pd.Categorical.from_codes(codes, PARTS[name], validate=False)

@@ -1,5 +1,6 @@
 """One categorical column as one-hot features."""
 
+from collections import Counter
 from functools import cached_property
 from typing import Any, Self
 
@@ -33,30 +34,30 @@ class CategoricalTerms(Section):
     @classmethod
     def fit(cls, column: str, values: pd.Categorical, drop: bool, reference: str | None) -> Self:
         by_code = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)
-        counts = pd.Series(by_code, pd.Index([BLANK, *values.categories], dtype="str"))
-        counts = counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable")
-        exact_case = case_matters(list(counts.index))
-        spellings = counts.reset_index().groupby(_keys(counts.index, exact_case), sort=False)
-        merged = pd.Series(spellings[0].sum().to_numpy(), spellings["index"].first())
-        kept = merged
+        pairs = zip([BLANK, *values.categories.tolist()], by_code.tolist(), strict=True)
+        spellings = sorted(((x, count) for x, count in pairs if count), key=lambda p: (-p[1], p[0]))
+        texts = [text for text, _ in spellings]
+        exact_case, commonest, merged = case_matters(texts), dict[str, str](), Counter[str]()
+        for key, (text, count) in zip(_keys(texts, exact_case), spellings, strict=True):
+            merged[commonest.setdefault(key, text)] += count
+        kept = dict(merged)
         if len(merged) > POOL_FROM_LEVELS:
-            kept = merged[merged >= LEAST_ROWS_A_LEVEL].nlargest(MOST_LEVELS)
-        pooled = merged.drop(kept.index)
-        kept = kept[
-            in_order([level for level in kept.index if level != BLANK]) + [BLANK] * (BLANK in kept)
-        ]
-        if len(pooled):
-            kept[POOLED] = pooled.sum()
-        baseline = _baseline(column, list(kept.index), reference, exact_case) if drop else None
-        kept = kept[kept.index != baseline]
+            kept = {x: n for x, n in merged.most_common(MOST_LEVELS) if n >= LEAST_ROWS_A_LEVEL}
+        pooled = [level for level in merged if level not in kept]
+        levels = in_order([level for level in kept if level != BLANK]) + [BLANK] * (BLANK in kept)
+        if pooled:
+            levels += [POOLED] * (POOLED not in kept)
+            kept[POOLED] = sum(merged[level] for level in pooled)
+        baseline = _baseline(column, levels, reference, exact_case) if drop else None
+        levels = [level for level in levels if level != baseline]
         return cls(
             column=column,
-            levels=list(kept.index),
-            shares=(kept / len(values)).tolist(),
-            pooled=list(pooled.index),
+            levels=levels,
+            shares=[kept[level] / len(values) for level in levels],
+            pooled=pooled,
             reference=baseline,
             exact_case=exact_case,
-            respelled=len(counts) - len(merged),
+            respelled=len(spellings) - len(merged),
         )
 
     @property
@@ -76,16 +77,22 @@ class CategoricalTerms(Section):
 
     def _lookup(self, values: pd.Categorical) -> Integers:
         """By category code. A blank's code is -1, so it comes last."""
-        keys = _keys([*values.categories, BLANK], self.exact_case)
-        return np.array([self._position_of.get(key, UNSEEN) for key in keys], np.int32)
+        texts = [*values.categories.tolist(), BLANK]
+        positions = [self._by_spelling.get(text, UNSEEN) for text in texts]
+        if UNSEEN in positions[:-1]:
+            positions = [self._by_key.get(key, UNSEEN) for key in _keys(texts, self.exact_case)]
+        return np.array(positions, np.int32)
 
     @cached_property
-    def _position_of(self) -> dict[str, int]:
+    def _by_spelling(self) -> dict[str, int]:
         pool = REFERENCE if self.reference == POOLED else len(self.levels) - 1
         positions = dict.fromkeys(self.pooled, pool) | {x: i for i, x in enumerate(self.levels)}
-        positions |= {} if self.reference is None else {self.reference: REFERENCE}
-        keys = _keys(list(positions), self.exact_case)
-        return dict(zip(keys, positions.values(), strict=True))
+        return positions | ({} if self.reference is None else {self.reference: REFERENCE})
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        keys = _keys(list(self._by_spelling), self.exact_case)
+        return dict(zip(keys, self._by_spelling.values(), strict=True))
 
 
 def _keys(levels: Any, exact_case: bool) -> list[str]:

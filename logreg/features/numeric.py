@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from logreg.arrays import Floats
-from logreg.config.schema import Section
+from logreg.config.schema import Features, Section
 from logreg.data.tables.stored import by_column
 from logreg.errors import DataError
 
@@ -31,9 +31,10 @@ class NumericTerms(Section):
 
     @classmethod
     def fit(
-        cls, read: Reader, names: list[str], expanded: list[str], degree: int, standardise: bool
+        cls, read: Reader, rows: int, names: list[str], expanded: list[str], settings: Features
     ) -> Self:
-        """`expanded` names the columns that also enter as products, up to `degree`."""
+        """`expanded` names the columns that also enter as products, up to a degree."""
+        degree, standardise = settings.polynomial, settings.scale == "standard"
 
         def summary(name: str) -> tuple[float, int, Moments]:
             missing = np.isnan(values := read(name))
@@ -43,7 +44,7 @@ class NumericTerms(Section):
             fill = _mean(values[~missing]) if count < len(values) else 0.0
             return fill, count, _moments(np.where(missing, fill, values), (name,))
 
-        summaries = by_column(summary, names)
+        summaries = by_column(summary, names, rows)
         fills = {name: fill for name, (fill, _, _) in summaries.items()}
         higher = [
             product
@@ -53,7 +54,7 @@ class NumericTerms(Section):
         moments: dict[tuple[str, ...], Moments] = {
             (name,): moments for name, (_, _, moments) in summaries.items()
         }
-        moments |= by_column(lambda names: _moments(_product(read, names, fills), names), higher)
+        moments |= by_column(lambda each: _moments(_product(read, each, fills), each), higher, rows)
         return cls(
             fills=fills,
             blanks={name: count for name, (_, count, _) in summaries.items() if count},
@@ -85,6 +86,8 @@ def _product(read: Reader, names: tuple[str, ...], fills: dict[str, float]) -> F
         missing = np.isnan(values := read(name))
         return np.where(missing, fills[name], values) if missing.any() else values
 
+    if len(names) == 1:
+        return filled(names[0])
     with np.errstate(over="ignore"):
         return reduce(operator.mul, map(filled, names))
 

@@ -59,15 +59,16 @@ class TableEncoder(Section):
         categorical = by_column(
             lambda name: CategoricalTerms.fit(name, levels[name](), drop, references.get(name)),
             list(levels),
+            len(frame),
         )
         encoder = cls(
             table=table,
             numeric=NumericTerms.fit(
                 partial(_numbers, frame),
+                len(frame),
                 expanded + table.having("date"),
                 expanded,
-                settings.polynomial,
-                settings.scale == "standard",
+                settings,
             ),
             categorical=[
                 c for c in categorical.values() if c.column in frame or c.width + drop > 1
@@ -144,7 +145,10 @@ class TableEncoder(Section):
         starts = np.cumsum([numeric, *(part.width for part in self.categorical)])
         numbers = {name: _numbers(frame, name) for name in self.numeric.fills}
         levels = _level_readers(frame, self.table)
-        positions = in_threads(lambda part: part.positions(levels[part.column]()), self.categorical)
+        parts = {part.column: part for part in self.categorical}
+        positions = [
+            *by_column(lambda n: parts[n].positions(levels[n]()), list(parts), rows).values()
+        ]
         index_type = np.int32 if rows * slots < 2**31 else np.int64
         indices = np.empty((rows if is_sparse else 0, slots), index_type)
 
@@ -192,7 +196,7 @@ class TableEncoder(Section):
 
 def _numbers(frame: Frame, name: str) -> Floats:
     column = frame[name]
-    return calendar.years(column) if column.dtype.kind == "M" else np.asarray(column)
+    return calendar.years(column) if column.dtype.kind == "M" else column.to_numpy()
 
 
 def _level_readers(frame: Frame, table: TableSchema) -> dict[str, Callable[[], pd.Categorical]]:

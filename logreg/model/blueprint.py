@@ -48,9 +48,14 @@ class Blueprint:
             "kernel_initializer": "zeros",
         }
         layers.append(_layer("Dense", "dense", dtype, units=units, **dense))
-        config = {"name": "logreg", "layers": layers}
+        config = {
+            "module": "keras",
+            "class_name": "Sequential",
+            "config": {"name": "logreg", "layers": layers},
+            "build_config": {"input_shape": [None, matrix.width]},
+        }
         weights = [coefficients[:, :-1].T.astype(dtype), coefficients[:, -1].astype(dtype)]
-        return cls({"module": "keras", "class_name": "Sequential", "config": config}, weights)
+        return cls(config, weights)
 
     def save(self, path: Path) -> None:
         """In the `.keras` format: a zip file of the config, the weights and a version."""

@@ -6,8 +6,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_svmlight_file
 
+import logreg
 from logreg import ConfigError, DataError
+from logreg.data.adapters.libsvm import read_svmlight
 from logreg.data.files import BUNDLED
 from tests.samples import blobs
 
@@ -123,3 +128,26 @@ def test_a_missing_file_is_fetched_and_checked(tmp_path, task_of):
         server.shutdown()
     with pytest.raises(DataError, match=r"b\.csv is needed.*Put the file at .*data\.path="):
         task_of({"data": data | {"path": tmp_path / "b.csv"}})
+
+
+@given(seed=st.integers(0, 999), gap=st.sampled_from([" ", "\t", "  "]), extras=st.booleans())
+def test_svmlight_reads_as_scikit_learn_reads_it(seed, gap, extras, new_path):
+    rng, lines = np.random.default_rng(seed), ["# made for a test", ""]
+    for row in range(30):
+        indices = np.sort(rng.choice(50, rng.integers(0, 6), replace=False))
+        entries = [f"{index}:{rng.normal() * 10.0 ** rng.integers(-9, 9):+}" for index in indices]
+        words = [rng.choice(["+1", "-1", "2.0"]), *[f"qid:{row}"] * extras, *entries]
+        lines.append(gap.join(words) + " # a note: é" * extras)
+    (path := new_path(".svm")).write_text("\n".join(lines))
+    (values, labels), expected = read_svmlight(path), load_svmlight_file(path, zero_based=True)
+    np.testing.assert_array_equal(values.toarray(), expected[0].toarray())
+    np.testing.assert_array_equal(labels, expected[1])
+
+
+@pytest.mark.parametrize(
+    "line", ["1 2:1 1:1", "1 1:1 1:2", "1 3", "a 1:1", "1 1:2:3", "1 -1:1", "1:1"]
+)
+def test_a_bad_svmlight_line_is_refused_with_its_number(line, new_path):
+    (path := new_path(".svm")).write_text(f"0 1:1\n1 2:1\n{line}\n0 1:2\n")
+    with pytest.raises(logreg.DataError, match="line 3"):
+        read_svmlight(path)

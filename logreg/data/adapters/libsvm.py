@@ -1,12 +1,13 @@
 """Sparse rows in the svmlight format: `label index:value index:value …`."""
 
-import io
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
 from logreg.arrays import Array, Values
 from logreg.config.schema import Data, Features
@@ -14,6 +15,10 @@ from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
 from logreg.data.files import open_bytes, reading
 from logreg.errors import DataError
+from logreg.parallel import in_threads, spans
+
+PIECE_LINES = 4096
+QUERY = re.compile(rb"\sqid:\d+")
 
 
 def load(data: Data, features: Features) -> Dataset:
@@ -39,19 +44,39 @@ def fitted_to(values: Values, first: int, width: int) -> Values:
 def read_svmlight(path: Path) -> tuple[Values, Array]:
     """Values whose column numbers are the file's own indices, and labels."""
     with reading(path), open_bytes(path) as file:
-        content = b"\n".join(file.read().removeprefix(b"\xef\xbb\xbf").splitlines())
+        lines = file.read().removeprefix(b"\xef\xbb\xbf").splitlines()
     try:
-        return _parse(content)
-    except (ValueError, OverflowError) as error:
+        pieces = in_threads(lambda span: _parse(lines[span]), spans(len(lines), PIECE_LINES))
+    except ValueError:
+        number = _first_bad_line(lines)
         raise DataError(
-            f"{path}, line {_first_bad_line(content.splitlines())}: {error!s:.120}. "
-            "Write each line as `label index:value …`, with rising indices."
+            f'{path}, line {number}: "{lines[number - 1][:60].decode(errors="replace")}" is not '
+            "a row. Write each line as `label index:value …`, with rising indices."
         ) from None
+    labels, counts, indices, data = map(np.concatenate, zip(*pieces, strict=True))
+    pointers = np.append(0, np.cumsum(counts)).astype(np.int32 if len(data) < 2**31 else np.int64)
+    shape = len(labels), int(indices.max(initial=0)) + 1
+    return sparse.csr_array((data, indices, pointers), shape), labels
 
 
-def _parse(content: bytes) -> tuple[Values, Array]:
-    values, labels = load_svmlight_file(io.BytesIO(content), zero_based=True, dtype=np.float64)
-    return sparse.csr_array(values), labels
+def _parse(lines: list[bytes]) -> tuple[Array, ...]:
+    """Labels, each row's count of entries, and the entries' indices and values.
+
+    Arrow does the work, because scikit-learn's reader makes a Python object of every entry.
+    """
+    bare = (QUERY.sub(b"", x) if b"qid:" in x else x for x in (x.partition(b"#")[0] for x in lines))
+    rows = [line.replace(b":+", b":") for line in map(bytes.strip, bare) if line]
+    words = pc.ascii_split_whitespace(pa.array(rows, pa.large_string()))
+    labels = pc.ascii_ltrim(pc.list_element(words, 0), "+").cast(pa.float64()).to_numpy()
+    entries = pc.list_slice(words, 1)
+    pairs = pc.split_pattern(entries.flatten(), ":")
+    indices = pc.list_element(pairs, 0).cast(pa.int32()).to_numpy()
+    data = pc.list_element(pairs, 1).cast(pa.float64()).to_numpy()
+    same_row = np.diff(pc.list_parent_indices(entries).to_numpy()) == 0
+    unsorted = (same_row & (np.diff(indices) <= 0)).any()
+    if unsorted or len(pairs.flatten()) != 2 * len(pairs) or indices.min(initial=0) < 0:
+        raise ValueError
+    return labels, pc.list_value_length(entries).to_numpy(), indices, data
 
 
 def _first_bad_line(lines: list[bytes]) -> int:
@@ -59,8 +84,8 @@ def _first_bad_line(lines: list[bytes]) -> int:
     while high - low > 1:
         middle = (low + high) // 2
         try:
-            _parse(b"\n".join(lines[low:middle]))
+            _parse(lines[low:middle])
             low = middle
-        except (ValueError, OverflowError):
+        except ValueError:
             high = middle
     return low + 1

@@ -45,7 +45,7 @@ class CellReader:
     def sample(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """Cells from all over the column."""
         column = column.drop_null() if column.null_count > len(column) / 2 else column
-        if len(column) <= SAMPLE_ROWS:
+        if len(column) <= 4 * SAMPLE_ROWS:
             return column
         # Slices, because `take` would first join the column's chunks.
         starts = np.linspace(0, len(column) - SAMPLE_ROWS // 20, 20).astype(int)

@@ -52,7 +52,7 @@ def infer_columns(raw: RawTable, data: Data, features: Features) -> tuple[TableS
         found = column(name)
         return replace(found, values=_kept(found.values, reader, name))
 
-    columns = by_column(kept, names)
+    columns = by_column(kept, names, len(raw.numbers))
     roles = {name: column.role for name, column in columns.items()}
     for setting, name in special.items():
         if setting != "target" and name not in (chosen or ()):
@@ -83,7 +83,11 @@ def typed_frame(raw: RawTable, schema: TableSchema) -> Frame:
     optional |= {schema.weight: "numeric"} if schema.weight and raw.find(schema.target) else {}
     roles = {name: role for name, role in optional.items() if raw.find(name)}
     roles |= {name: schema.roles[name] for name in schema.having(*FEATURE_ROLES)}
-    return _frame(by_column(lambda n: _kept(reader.read(n, roles[n]), reader, n), list(roles)), raw)
+
+    def values(name: str) -> Any:
+        return _kept(reader.read(name, roles[name]), reader, name)
+
+    return _frame(by_column(values, list(roles), len(raw.numbers)), raw)
 
 
 def _kept(values: Any, reader: CellReader, name: str) -> Any:

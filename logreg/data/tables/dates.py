@@ -1,6 +1,7 @@
 """Dates as people write them: `2024-01-31`, `31/01/2024`, `1/31/24 9:30 PM`, `31 Jan 2024`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,11 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
 YEAR_FIRST = rf"^\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}"
 YEAR_LAST = rf"^(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_TIME}"
 NAMED_MONTH = rf"^(\w+, )?(\d{{1,2}}[-. ]+{_MONTH}|{_MONTH} \d{{1,2}})[-, ]+(\d{{4}}|\d\d){_TIME}"
+
+
+ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"))
+"""Arrow reads a column that is all ISO 8601 many times faster than the general way."""
+PROBE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,10 @@ def read_dates(
     if is_typed_date(column):
         values = column.cast(pa.timestamp("us"), safe=False).to_numpy()
         return Dates(values, pd.isna(values) & column.is_valid().to_numpy())
+    for kind in ISO_TYPES if pa.types.is_string(column.type) and not missing else ():
+        with suppress(pa.ArrowInvalid):
+            column[:PROBE_ROWS].cast(kind)
+            return read_dates(column.cast(kind), missing, stated, likely)
     codes, texts = distinct(column)
     texts = without_missing(texts, missing)
     year_last = pc.if_else(pc.match_substring_regex(texts, YEAR_LAST), texts, None)

@@ -97,10 +97,13 @@ def _dialect(preview: str, cut_short: bool, request: Request) -> Dialect:
 
 
 def _parsed(lines: list[str], separator: str) -> Dialect:
+    has_quotes = any('"' in line for line in lines)
+
     def grid(quoting: Any) -> Grid:
         text = map(str.strip, lines) if separator == " " else lines
         rows = csv.reader(text, delimiter=separator, quoting=quoting, skipinitialspace=True)
-        return [[_unquoted(cell.strip()) for cell in row] for row in rows]
+        cells = (map(str.strip, row) for row in rows)
+        return [list(map(_unquoted, row) if has_quotes else row) for row in cells]
 
     quoted = Dialect(separator, True, grid(csv.QUOTE_MINIMAL))
     if separator != "\t":

@@ -1,6 +1,7 @@
 """Cells as text and as categories, and when two spellings are the same category."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,29 @@ import pyarrow.compute as pc
 
 from logreg.arrays import Integers
 
+FEW_LEVELS = 200
 SHORT_WORDS = frozenset(("y", "n", "no", "m", "f", "t", "ok"))
 
 
 def as_text(column: Any) -> Any:
-    return column.cast(pa.string())
+    return column if pa.types.is_string(column.type) else column.cast(pa.string())
 
 
 def trimmed(column: Any, missing: Sequence[str] = ()) -> Any:
     """Text without outer spaces, and null where it is empty or listed as missing."""
     text = pc.utf8_trim_whitespace(as_text(column))
-    absent = pc.is_in(text, pa.array(["", *missing]))
-    return pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
+    return without(text, text, ("", *missing))
+
+
+def without(cells: Any, keys: Any, unwanted: tuple[str, ...]) -> Any:
+    """Null where a cell's key is one of the `unwanted`."""
+    absent = pc.is_in(keys, options=_one_of(unwanted))
+    return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
+
+
+@cache
+def _one_of(texts: tuple[str, ...]) -> Any:
+    return pc.SetLookupOptions(pa.array(texts))
 
 
 def holds_byte(column: pa.ChunkedArray, character: str) -> bool:
@@ -41,9 +53,13 @@ def as_levels(column: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical
     if pa.types.is_boolean(column.type):
         column = pc.if_else(column, "True", "False")
     codes, texts = distinct(column)
-    merged = pc.dictionary_encode(trimmed(texts, missing))
-    codes = merged.indices.fill_null(-1).to_numpy()[codes]
-    return pd.Categorical.from_codes(codes, pd.Index(merged.dictionary.to_pandas()), validate=False)
+    levels = trimmed(texts, missing)
+    if levels.null_count or not levels.equals(texts):
+        merged = pc.dictionary_encode(levels)
+        codes, levels = merged.indices.fill_null(-1).to_numpy()[codes], merged.dictionary
+    few = len(levels) <= FEW_LEVELS  # pandas takes a tenth of a millisecond to wrap Arrow's text.
+    index = pd.Index(levels.to_pylist(), object) if few else pd.Index(levels.to_pandas())
+    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(index), validate=False)
 
 
 def level_keys(levels: Any, exact_case: bool) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logreg.arrays import Floats, Mask
-from logreg.data.tables.levels import distinct, holds_byte, trimmed
+from logreg.data.tables.levels import distinct, holds_byte, trimmed, without
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."))
 """In lower case. These mean "missing" among numbers and dates, but are levels among text."""
@@ -42,7 +42,7 @@ def is_typed_number(column: Any) -> bool:
 
 def without_missing(texts: Any, missing: Sequence[str]) -> Any:
     texts = trimmed(texts, missing)
-    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
+    return without(texts, pc.utf8_lower(texts), tuple(MISSING))
 
 
 def read_numbers(

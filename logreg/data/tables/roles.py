@@ -1,6 +1,8 @@
 """Which role a column's cells suggest."""
 
 import re
+import statistics
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +30,8 @@ ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|key|index|uuid|row_?(names?|number)?|no\.?|#)$)|[a-z](Id|ID)$|^unnamed|^__index"
 )
 DATE_NAME = re.compile(r"(?i)(\b|_)(date|datum|joined|created|born)(\b|_)|(?-i:[a-z]Date)$|_at$")
-STARTS_AS_NUMBER = r"^[-+−–($€£¥ ]*[.,]?\pN|^#.*[!?]$"
+STARTS_AS_NUMBER = re.compile(r"^[-+−–($€£¥ ]*[.,]?[\d¼-¾⅐-⅞]|^#.*[!?]$")
+ANY_DATE = re.compile("|".join((YEAR_FIRST, YEAR_LAST, NAMED_MONTH)), re.ASCII)
 LEAST_ROWS_FOR_A_KEY = 30
 """With fewer rows, distinct values can be chance, and only the name marks an identifier."""
 MOST_CODED_NUMBERS = 12
@@ -80,13 +83,12 @@ def _looks(column: pa.ChunkedArray, reader: CellReader) -> Role:
     with suppress(pa.ArrowInvalid):
         sample.cast(pa.float64())
         return "numeric"
-    sample = without_missing(sample, reader.layout.missing).drop_null()
+    counts = Counter(without_missing(sample, reader.layout.missing).drop_null().to_pylist())
 
-    def mostly(*patterns: str) -> bool:
-        matches = pc.match_substring_regex(sample, "|".join(patterns))
-        return bool(2 * (pc.sum(matches).as_py() or 0) >= len(sample))
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(n for text, n in counts.items() if pattern.search(text)) >= counts.total()
 
-    if len(sample) and mostly(YEAR_FIRST, YEAR_LAST, NAMED_MONTH):
+    if counts and mostly(ANY_DATE):
         return "date"
     return "numeric" if mostly(STARTS_AS_NUMBER) else "categorical"
 
@@ -140,11 +142,9 @@ def _role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Ro
     count, filled = len(levels.categories), np.count_nonzero(levels.codes >= 0)
     if not count:
         return "empty"
-    words = pc.list_value_length(
-        pc.utf8_split_whitespace(pa.array(levels.categories[:MANY_LEVELS]))
-    )
+    words = (len(level.split()) for level in levels.categories[:MANY_LEVELS])
     varied = count > filled / 2 or count > MANY_LEVELS
-    if varied and pc.mean(words).as_py() >= LEAST_WORDS_OF_TEXT:
+    if varied and statistics.fmean(words) >= LEAST_WORDS_OF_TEXT:
         return "text"
     is_key = count > 0.95 * filled and (filled >= LEAST_ROWS_FOR_A_KEY or ID_NAME.search(name))
     return "identifier" if is_key and may_identify else "categorical"

@@ -14,6 +14,7 @@ from logreg.data.tables.numbers import is_typed_number
 from logreg.parallel import in_threads
 
 STREAMED_COLUMNS_AT_ONCE = 2
+THREADS_FROM_ROWS = 20_000
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
@@ -72,10 +73,13 @@ def rows_of(frame: Frame, chosen: Integers | slice) -> Frame:
     return frame.take(chosen) if isinstance(frame, StoredFrame) else frame.iloc[chosen]
 
 
-def by_column(function: Callable[[Key], Result], keys: Sequence[Key]) -> dict[Key, Result]:
-    """In threads, but few when streaming, because each holds a whole column."""
+def by_column(
+    function: Callable[[Key], Result], keys: Sequence[Key], rows: int
+) -> dict[Key, Result]:
+    """In threads if the columns are long, but few when streaming, as each holds a whole column."""
     at_once = STREAMED_COLUMNS_AT_ONCE if spill.is_spilling() else None
-    return dict(zip(keys, in_threads(function, keys, at_once), strict=True))
+    results = in_threads(function, keys, 1 if rows < THREADS_FROM_ROWS else at_once)
+    return dict(zip(keys, results, strict=True))
 
 
 def stored(values: Any, cells: pa.ChunkedArray | None) -> Any:

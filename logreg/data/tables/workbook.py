@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from logreg.data.tables.header import PREVIEW_ROWS, Grid, anchored_row, find_header
@@ -26,8 +25,8 @@ def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:
         raise DataError(f"{path}: cannot read the workbook ({error}). Save it again.") from None
     place = f'{path}, sheet "{name}"'
     header = find_header(_preview(rows[:PREVIEW_ROWS]), request, place)
-    body = pd.DataFrame(rows[header.first_row :], columns=range(len(header.names)), dtype=object)
-    cells = pa.table([_cells(body[column]) for column in body], header.names)
+    columns = list(zip(*rows[header.first_row :], strict=True)) or [()] * len(header.names)
+    cells = pa.table([_cells(column) for column in columns], header.names)
     numbers = np.arange(header.first_row, len(rows)) + 1
     yield RawTable(place, cells, numbers, None, notes + header.notes)
 
@@ -38,6 +37,8 @@ def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str,
         if stated in names or (stated.isdigit() and int(stated) < len(names)):
             return stated if stated in names else names[int(stated)], ()
         raise DataError(f'{place}: it has no sheet "{stated}". {suggestion(stated, names)}')
+    if len(names) == 1:
+        return names[0], ()
     grids = {
         n: _preview(
             workbook.get_sheet_by_name(n, load_merged_cells=False).to_python(nrows=PREVIEW_ROWS)
@@ -63,9 +64,10 @@ def _preview(rows: list[list[Any]]) -> Grid:
     ]
 
 
-def _cells(column: pd.Series) -> pa.Array:
+def _cells(column: tuple[Any, ...]) -> pa.Array:
     """Numbers if that is all the column holds, else text, as a CSV file would have it."""
-    column = column.mask(column == "")
-    if pd.api.types.infer_dtype(column) in ("floating", "integer", "mixed-integer-float"):
-        return pa.array(column.astype(float), from_pandas=True)
-    return pa.array(column.astype("str"), pa.string(), from_pandas=True)
+    values = [None if cell == "" else cell for cell in column] if "" in column else column
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds and kinds <= {int, float}:
+        return pa.array(np.array(values, float), from_pandas=True)
+    return pa.array([None if cell is None else str(cell) for cell in values], pa.string())
