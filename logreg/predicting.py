@@ -9,9 +9,11 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from logreg.arrays import Inputs
 from logreg.data.new_rows import Note
 from logreg.errors import ConfigError
 from logreg.features import TableEncoder
+from logreg.parallel import ahead, single_threaded_blas
 from logreg.reporting import tables, wording
 from logreg.run import Run
 from logreg.store.atomic import replacing
@@ -41,12 +43,16 @@ def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
     predictor, unseen = run.predictor, Counter[str]()
 
     def pieces() -> Iterator[pa.Table]:
-        for inputs in run.chunks(path, note):
-            probabilities = np.exp(predictor.log_probabilities(inputs))
-            yield tables.prediction_table(predictor, inputs, probabilities)
-            if isinstance(predictor.encoder, TableEncoder):
-                unseen.update(predictor.encoder.unseen(inputs))
+        for table, counts in ahead(scored, run.chunks(path, note)):
+            unseen.update(counts)
+            yield table
 
-    tables.write_csv(pieces(), sink)
+    def scored(inputs: Inputs) -> tuple[pa.Table, dict[str, int]]:
+        probabilities, encoder = np.exp(predictor.log_probabilities(inputs)), predictor.encoder
+        counts = encoder.unseen(inputs) if isinstance(encoder, TableEncoder) else {}
+        return tables.prediction_table(predictor, inputs, probabilities), counts
+
+    with single_threaded_blas():
+        tables.write_csv(pieces(), sink)
     for sentence in wording.unseen_levels(unseen):
         note(sentence)

@@ -17,8 +17,8 @@ from logreg.data.files import open_bytes, reading
 from logreg.errors import DataError
 from logreg.parallel import in_threads, spans
 
-PIECE_LINES = 4096
-QUERY = re.compile(rb"\sqid:\d+")
+PIECE_LINES = 2048
+QUERY = re.compile(rb"^qid:\d+\s*")
 
 
 def load(data: Data, features: Features) -> Dataset:
@@ -37,8 +37,13 @@ def load(data: Data, features: Features) -> Dataset:
 
 def fitted_to(values: Values, first: int, width: int) -> Values:
     """The training file's columns: others have no weight, and absent ones are zero."""
-    values.resize(values.shape[0], first + width)
-    return values[:, first:]
+    if values.shape[1] != first + width:
+        values.resize(values.shape[0], first + width)
+    if values.indices.min(initial=first) < first:
+        return values[:, first:]
+    return sparse.csr_array(
+        (values.data, values.indices - first, values.indptr), (values.shape[0], width)
+    )
 
 
 def read_svmlight(path: Path) -> tuple[Values, Array]:
@@ -64,11 +69,11 @@ def _parse(lines: list[bytes]) -> tuple[Array, ...]:
 
     Arrow does the work, because scikit-learn's reader makes a Python object of every entry.
     """
-    bare = (QUERY.sub(b"", x) if b"qid:" in x else x for x in (x.partition(b"#")[0] for x in lines))
-    rows = [line.replace(b":+", b":") for line in map(bytes.strip, bare) if line]
-    words = pc.ascii_split_whitespace(pa.array(rows, pa.large_string()))
-    labels = pc.ascii_ltrim(pc.list_element(words, 0), "+").cast(pa.float64()).to_numpy()
-    entries = pc.list_slice(words, 1)
+    rows = [parts for line in lines if (parts := line.partition(b"#")[0].split(None, 1))]
+    labels = np.array([float(parts[0]) for parts in rows])
+    rests = (parts[1].rstrip() if len(parts) > 1 else b"" for parts in rows)
+    texts = [(QUERY.sub(b"", rest, 1) if rest[:1] == b"q" else rest) or None for rest in rests]
+    entries = pc.ascii_split_whitespace(pa.array(texts, pa.large_binary()).view(pa.large_string()))
     pairs = pc.split_pattern(entries.flatten(), ":")
     indices = pc.list_element(pairs, 0).cast(pa.int32()).to_numpy()
     data = pc.list_element(pairs, 1).cast(pa.float64()).to_numpy()
@@ -76,7 +81,7 @@ def _parse(lines: list[bytes]) -> tuple[Array, ...]:
     unsorted = (same_row & (np.diff(indices) <= 0)).any()
     if unsorted or len(pairs.flatten()) != 2 * len(pairs) or indices.min(initial=0) < 0:
         raise ValueError
-    return labels, pc.list_value_length(entries).to_numpy(), indices, data
+    return labels, pc.list_value_length(entries).fill_null(0).to_numpy(), indices, data
 
 
 def _first_bad_line(lines: list[bytes]) -> int:
