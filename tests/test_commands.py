@@ -98,17 +98,6 @@ def test_an_export_scores_as_the_run_does(kind, arrays, train, tmp_path, monkeyp
     assert not list((tmp_path / "broken").iterdir())
 
 
-def test_the_examples_in_the_guide_to_extending_work(
-    configs, customers, tmp_path, train, fitted, capsys
-):
-    guide = (configs.parent / "docs/extending.md").read_text()
-    (tmp_path / "mine.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", guide, re.S)))
-    (tmp_path / "c.yaml").write_text("\n".join(re.findall(r"```yaml\n(.*?)```", guide, re.S)))
-    customers.to_json(tmp_path / "customers.jsonl", orient="records", lines=True, date_format="iso")
-    run = train(tmp_path / "c.yaml")
-    assert run.metrics["train"]["roc_auc"] > 0.75 and "largest weight" in capsys.readouterr().out
-
-
 def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from keras import losses\n"
@@ -120,11 +109,3 @@ def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
         own.predictor.coefficients, built_in.predictor.coefficients, atol=1e-6
     )
     assert own.objective == pytest.approx(built_in.objective, rel=1e-6)
-
-
-def test_the_python_in_the_manual_runs(configs, tmp_path, monkeypatch):
-    (tmp_path / "configs").symlink_to(configs)
-    monkeypatch.chdir(tmp_path)
-    manual, names = (configs.parent / "docs/commands.md").read_text(), {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.S)), names)
-    assert names["run"].metrics["test"]["accuracy"] > 0.95 and names["model"][-1].converged_

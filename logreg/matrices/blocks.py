@@ -52,18 +52,19 @@ class DenseBlock:
     def rmatmul(self, responses: Floats) -> Floats:
         responses = responses.astype(self.values.dtype, copy=False)
         tiles, rest = self._tiles(len(responses))
+        if tiles is None:
+            return (responses @ rest).astype(np.float64, copy=False)
         tiled = len(self.values) - len(rest)
-        product = responses[:, tiled:] @ rest
-        if tiles is not None:
-            by_tile = responses[:, :tiled].reshape(-1, *tiles.shape[:2]).swapaxes(0, 1)
-            product += (by_tile @ tiles).sum(axis=0)
-        return product.astype(np.float64, copy=False)
+        by_tile = responses[:, :tiled].reshape(-1, *tiles.shape[:2]).swapaxes(0, 1)
+        return np.asarray((by_tile @ tiles).sum(axis=0) + responses[:, tiled:] @ rest, np.float64)
 
     def _tiles(self, outputs: int) -> tuple[Floats | None, Floats]:
         """Equal runs of rows, if those pay, and the rows that are left."""
+        if outputs == 1:
+            return None, self.values
         rows, width = self.values.shape
         length = min(TILE_WORK // (width * outputs + 1), MOST_TILE_ROWS) // 16 * 16
-        if outputs == 1 or not 2 * outputs <= length < rows or width < LEAST_TILE_WIDTH:
+        if not 2 * outputs <= length < rows or width < LEAST_TILE_WIDTH:
             return None, self.values
         tiled = rows - rows % length
         return self.values[:tiled].reshape(-1, length, width), self.values[tiled:]

@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from logreg.arrays import Array, Floats, Integers, Values
 from logreg.matrices.blocks import Block, DenseBlock, SparseBlock, logits_of
@@ -79,18 +80,22 @@ class Matrix:
 
     def columns(self, chosen: Integers) -> "Matrix":
         def narrowed(span: slice) -> Values:
-            values = self.values if span == slice(None) else self.values[span]
-            return values[:, chosen] if self.is_sparse else values.take(chosen, axis=1)
+            if self.is_sparse:
+                return self._sparse_block(span).values[:, chosen]
+            return self.values[span].take(chosen, axis=1)
 
         units = (None if v is None else v[chosen] for v in (self.shift, self.scale))
         return Matrix(self._copy(self.rows, narrowed), *units)
 
     def _copy(self, rows: int, piece: Callable[[slice], Values]) -> Values:
         """All the `piece`s together: on disk if they are many, and the run streams."""
-        length = max(COPIED_ENTRIES * self.rows // max(self.stored, 1), 1)
-        if is_spilling() and rows > 4 * length:
-            return stacked(piece, spans(rows, length))
-        return piece(slice(None))
+        pieces = spans(rows, max(COPIED_ENTRIES * self.rows // max(self.stored, 1), 1))
+        if is_spilling() and len(pieces) > 4:
+            return stacked(piece, pieces)
+        if self.is_sparse and len(pieces) > 1 and thread_count() > 1:
+            shares = spans(rows, -(-rows // thread_count()))
+            return sparse.vstack(in_threads(piece, shares), "csr")
+        return piece(slice(0, rows))
 
     def scaled(self, array: Floats) -> Floats:
         """Convert coefficients to, or sums from, the stored values' units."""

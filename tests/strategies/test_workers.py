@@ -1,6 +1,7 @@
 """Real worker processes. TensorFlow's port is open to all, so they run in a private network."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -96,6 +97,23 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     for process in [worker(0, *resume), worker(1, *train_command())]:
         assert_ends(process, 0)
     assert_same_model(logreg.load(tmp_path / "run"), train(long_run))
+
+
+def test_the_two_machine_example_in_the_manual_runs(worker, tmp_path, configs):
+    manual = (configs.parent / "docs/scaling.md").read_text()
+    local = manual.replace("host1:2222", "127.0.0.1:2222").replace("host2:2222", "127.0.0.1:2223")
+    scripts, processes = re.findall(r"```sh\n(.*?)```", local, re.S), []
+    for index, script in enumerate(scripts):
+        command = script.replace(
+            "logreg train ", f"exec {sys.executable} -m logreg train {configs.parent}/"
+        )
+        processes.append(
+            worker(index, "-c", f"import os; os.execlp('sh', 'sh', '-c', {command!r})")
+        )
+    for process in processes:
+        assert_ends(process, 0)
+    (metrics,) = tmp_path.glob("worker*/runs/*/*/metrics.json")
+    assert json.loads(metrics.read_text())["fit"]["objective"] == pytest.approx(0.2321177, rel=1e-6)
 
 
 def test_a_worker_that_never_starts_is_named(worker, long_run):

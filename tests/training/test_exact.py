@@ -149,3 +149,16 @@ def test_auto_on_a_sample_of_tall_data_is_as_good_as_on_all_rows(name, monkeypat
     sampled, whole = (log_loss(y[1::2], model.predict_proba(X[1::2])) for model in models)
     assert getattr(models[0], f"{name}_") != getattr(models[1], f"{name}_")
     assert sampled < whole * 1.0005
+
+
+def test_the_working_set_grows_even_when_a_loose_solve_moves_nothing(monkeypatch):
+    rounds = []
+
+    def idle(problem, columns, point, tolerance):
+        assert len(rounds) < 40
+        rounds.append(len(columns))
+        return point.coefficients, False
+
+    monkeypatch.setattr("logreg.training.exact.working_set._solve_on", idle)
+    assert LogisticRegression(l2=0.1, l1=1e-4).fit(*blobs(200, 3000, 2)).converged_
+    assert rounds[-1] > rounds[0]

@@ -1,7 +1,7 @@
 """Which way to move: by a known Hessian, by L-BFGS, or by conjugate gradients."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from logreg.training.exact.problem import Point, Problem
 MOST_PAIRS = 20
 MOST_PAIR_ENTRIES = 2**20
 """Beyond this, the pairs cost more time than the passes that they save."""
+LEAST_UNEXPLAINED, LEAST_BALANCE = 0.25, 0.25
 MOST_CG_STEPS = 1000
 CG_SAFETY, CG_SAFETY_WITH_L1 = 1e-11, 1e-4
 """Where L2 does not bound the error of CG, its residual must be this much smaller."""
@@ -39,6 +40,18 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
     return Direction(
         step, -lasso.linear_change(point.gradient, start, start + step, l1), None, solved
     )
+
+
+def lengthened(problem: Problem, point: Point, first: Direction) -> Direction:
+    """From a zero kernel, a sigmoid's Newton step is least squares, and its decrement is R².
+
+    Divided by 1 − R² it is the linear discriminant, which is usually a step or two nearer.
+    """
+    if problem.rows.outputs > 1 or problem.penalty.l1 or point.coefficients[:, :-1].any():
+        return first
+    if problem.rows.class_shares.min() < LEAST_BALANCE:  # The step already overshoots.
+        return first
+    return replace(first, step=first.step / max(1 - first.decrement, LEAST_UNEXPLAINED))
 
 
 class QuasiNewton:

@@ -35,7 +35,7 @@ def block_sums(
     total, responses = term(xp, logits, targets, weights)
     if responses is None:
         return (total,)
-    return total, block.rmatmul(responses), xp.sum(responses, axis=1)[:, None]
+    return total, block.rmatmul(responses), xp.sum(responses, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class WeightedRows:
 
         def on_host(rows: slice, block: Block) -> tuple[Tensor, ...]:
             weights = self.weights[rows].astype(dtype, copy=False)
-            return block_sums(np, term, block, stored, self.targets(rows, dtype), weights)
+            sums = block_sums(np, term, block, stored, self.targets(rows, dtype), weights)
+            return sums if dtype is np.float64 else tuple(map(np.float64, sums))
 
         if self.summer:
             total, *parts = self.team.sum(*self.summer(term, stored, self))

@@ -37,7 +37,7 @@ def loss_and_gradient(
     xp: Namespace, logits: Tensor, targets: Tensor, weights: Tensor
 ) -> tuple[Tensor, Tensor]:
     losses, residuals = exact_cross_entropy(xp, logits, targets)
-    return xp.sum(xp.array(losses * weights, dtype="float64")), residuals * weights
+    return xp.dot(losses, weights), residuals * weights
 
 
 def loss_only(

@@ -13,6 +13,7 @@ from logreg.training.exact.directions import (
     Direction,
     QuasiNewton,
     conjugate_gradient_direction,
+    lengthened,
     newton_direction,
 )
 from logreg.training.exact.line_search import line_search
@@ -184,6 +185,8 @@ class Solver:
             if tolerance and direction.decrement < enough:
                 break
             proven = stopping.proven_by_newton(problem, point, direction)
+            if not step:
+                direction = lengthened(problem, point, direction)
             found = line_search(problem, point, direction, 1 if proven else MOST_TRIALS)
             if found:
                 self.watch(point := found)

@@ -28,7 +28,8 @@ def solve(
         return Solver(problem, watch).solve(start, tolerance)
     point = problem.begin_at(start.coefficients if start else problem.intercept_only())
     (entries,) = rows.team.sum(rows.matrix.entries_by_column())
-    columns, rough_rounds = np.arange(0), MOST_ROUGH_ROUNDS
+    columns: Integers = np.arange(0)
+    rough_rounds = MOST_ROUGH_ROUNDS
     while True:
         used = np.flatnonzero(point.coefficients[:, :-1].any(axis=0))
         urges = np.abs(point.gradient[:, :-1]).max(axis=0) - l1
@@ -36,8 +37,7 @@ def solve(
         count = min(max(LEAST_COLUMNS, 2 * len(used)), len(urges))
         rough_rounds = rough_rounds - 1 if np.count_nonzero(urges > 0) > count else 0
         best = np.argpartition(-urges, count - 1)[:count]
-        # Only a set that never shrinks is sure to end, so after the rough rounds none leaves.
-        columns = np.sort(best) if rough_rounds > 0 else np.union1d(columns, best)
+        columns = np.sort(best) if rough_rounds > 0 else _grown(columns, best, urges)
         if entries[columns].sum() > MOST_SHARE * rows.stored:
             return Solver(problem, watch).solve(Start(point.coefficients), tolerance)
         accuracy = ROUGH_TOLERANCE if rough_rounds > 0 else tolerance
@@ -46,6 +46,14 @@ def solve(
         outside = np.delete(point.gradient[:, :-1], columns, axis=1)
         if rough_rounds <= 0 and not (np.abs(outside) > l1).any():
             return Solution(point, converged)
+
+
+def _grown(columns: Integers, best: Integers, urges: Floats) -> Integers:
+    """Only a set that keeps growing is sure to end, so none leaves, and some column enters."""
+    if np.isin(best, columns).all():
+        waiting = np.setdiff1d(np.flatnonzero(urges > 0), columns)
+        best = waiting[np.argsort(-urges[waiting])[: len(columns)]]
+    return np.union1d(columns, best)
 
 
 def _solve_on(
