@@ -7,6 +7,7 @@ from sklearn import compose, impute, pipeline, preprocessing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import logreg
+from logreg.features import calendar
 from logreg.predicting import predict_file
 from tests.samples import blobs
 
@@ -133,3 +134,11 @@ def test_an_unseen_level_is_the_mean_training_row_whether_dense_or_sparse(levels
     new = task.encoder.matrix(pd.DataFrame({"a": [frame.a.mean()], "c": pd.Categorical(["new"])}))
     assert new.is_sparse == (levels == 40)
     np.testing.assert_allclose(new.dense(float)[0], task.train.matrix.moments()[0], atol=1e-12)
+
+
+def test_calendar_parts_equal_those_of_pandas_before_and_after_1970():
+    seconds = np.random.default_rng(0).integers(-(10**9), 2 * 10**9, 500)
+    dates = pd.Series(pd.to_datetime(seconds, unit="s")).mask(seconds % 9 == 0)
+    for name, pattern in (("month", "%b"), ("weekday", "%a"), ("hour", "%-H")):
+        levels = pd.Series(calendar.part(dates, name)).astype("str")
+        pd.testing.assert_series_equal(levels, dates.dt.strftime(pattern))

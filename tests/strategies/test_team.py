@@ -1,5 +1,6 @@
 """The exact solver in a team of threads, which is quick enough to try on many problems."""
 
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -13,6 +14,7 @@ from scipy import sparse
 from logreg.data.folds import folds
 from logreg.matrices import Matrix
 from logreg.strategies.team import Team
+from logreg.training.exact.curvature import Factor
 from logreg.training.exact.optimum import find_optimum
 from logreg.training.exact.problem import WeightedRows
 from logreg.training.exact.solver import Solver
@@ -77,3 +79,11 @@ def test_any_number_of_workers_choose_the_same_penalty_and_optimum(shape, size, 
 
 def test_workers_draw_the_same_sample_of_tall_data_for_auto():
     assert_same_optimum(*blobs(160_001, 3, 2), 3, "auto", 0)
+
+
+def test_workers_whose_processors_round_differently_end_at_one_point(monkeypatch):
+    solve, calls, (X, y) = Factor.solve, itertools.count(), blobs(301, 4, 2)
+    monkeypatch.setattr(Factor, "solve", lambda *a: solve(*a) * (1 + 1e-4 * next(calls)))
+    examples = Examples(Matrix(X), y, np.ones(len(y)), 1)
+    optima = in_team(2, lambda team: find_optimum(examples, 1e-3, 0, list, team=team))
+    np.testing.assert_array_equal(*(optimum.coefficients for optimum in optima))

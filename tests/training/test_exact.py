@@ -14,6 +14,7 @@ from logreg.strategies import Devices
 from logreg.training.exact import hessians, solver
 from logreg.training.exact.on_device import DeviceSummer
 from logreg.training.exact.optimum import find_optimum
+from logreg.training.exact.path import PenaltyPath
 from logreg.training.examples import Examples
 from tests.hard_problems import HAZARDS, Problem, hard_problem, objective, reference_optimum
 from tests.samples import blobs
@@ -162,3 +163,19 @@ def test_the_working_set_grows_even_when_a_loose_solve_moves_nothing(monkeypatch
     monkeypatch.setattr("logreg.training.exact.working_set._solve_on", idle)
     assert LogisticRegression(l2=0.1, l1=1e-4).fit(*blobs(200, 3000, 2)).converged_
     assert rounds[-1] > rounds[0]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("l2", 1 / 4), ("l1", 1 / 2)])
+def test_a_penalty_chosen_on_a_quarter_of_the_rows_is_scaled_to_all(name, expected, monkeypatch):
+    chosen = PenaltyPath(name, [1.0], [0.5], 1.0), None
+    monkeypatch.setattr("logreg.training.exact.path.search", lambda *_: chosen)
+    model = LogisticRegression(**{name: "auto"}).fit(*blobs(200_000, 2, 2))
+    assert getattr(model, f"{name}_") == expected
+
+
+@pytest.mark.parametrize("setting", [{"group": "city"}, {"time": "joined"}])
+def test_rows_in_groups_or_time_are_never_sampled_for_auto(
+    setting, customers, table, fitted, monkeypatch
+):
+    monkeypatch.setattr("logreg.training.exact.path.search_on_sample", None)
+    assert fitted(table(customers, **setting)).path.strengths

@@ -186,3 +186,13 @@ def test_huge_logits_give_a_finite_loss(arrays, fitted):
     X, y = blobs(classes=2)
     fit = fitted(arrays(X, y) | SGD | {"model": {"initial_bias": 1000}})
     assert fit.objective == pytest.approx(1000 * np.mean(y == 0), rel=0.01)
+
+
+def test_a_summed_objective_steps_as_its_mean_does_at_a_longer_rate(arrays, fitted):
+    config = arrays(*blobs(200)) | {
+        "loss": {"l2": 0.5},
+        "training": {"epochs": 2, "batch_size": 50},
+    }
+    mean = fitted(config | {"optimizer": {"name": "sgd", "learning_rate": 0.5}})
+    summed = {"optimizer": {"name": "sgd", "learning_rate": 0.01}, "loss.reduction": "sum"}
+    assert_same(fitted(config, summed), mean.predictor.coefficients)

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from logreg import LogisticRegression
+from logreg.matrices import Matrix
+from logreg.model.objective import Penalty
+from logreg.training.exact.problem import Problem, WeightedRows
+from logreg.training.exact.stopping import proven_by_ridge
+from tests.samples import blobs
+
+
+def test_an_outlier_that_hides_the_way_down_does_not_end_the_fit():
+    X, y = blobs(200, 1, 2, seed=3)
+    plain = LogisticRegression(l2=0).fit(X, y)
+    far_on_its_own_side = 1e12 * np.sign(plain.coef_)
+    model = LogisticRegression(l2=0).fit(np.vstack([X, far_on_its_own_side]), np.append(y, 1))
+    assert model.converged_
+    assert model.objective_ == pytest.approx(plain.objective_ * 200 / 201, rel=1e-6)
+
+
+def test_a_strong_penalty_proves_nothing_about_the_bias():
+    X, y = blobs(200, 3, 2)
+    problem = Problem(WeightedRows(Matrix(X), y, np.full(200, 1 / 200), 1), Penalty(1e9))
+    best = problem.intercept_only()
+    assert proven_by_ridge(problem, problem.at(best))
+    assert not proven_by_ridge(problem, problem.at(best + np.array([0, 0, 0, 0.1])))
