@@ -12,8 +12,9 @@ from logreg.evaluation.intervals import Interval, intervals
 from logreg.evaluation.metrics import Metrics, baseline, measure
 from logreg.evaluation.scores import Scores
 from logreg.features import TableEncoder
-from logreg.fitting import Fit, Task, out_of_fold
+from logreg.fitting import Fit, out_of_fold
 from logreg.strategies import Devices
+from logreg.task import Task
 
 
 @dataclass(frozen=True)

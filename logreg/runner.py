@@ -9,7 +9,7 @@ from pathlib import Path
 from logreg.config import Config, Overrides, Source, load_config, to_yaml
 from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, listed
-from logreg.fitting import Task, fit, prepare
+from logreg.fitting import fit
 from logreg.outputs import write_outputs
 from logreg.reporting import console
 from logreg.reporting.board import tensorboard
@@ -22,6 +22,7 @@ from logreg.store.checkpoints import FolderCheckpoints
 from logreg.store.folder import CONFIG, RunFolder, refuse_occupied
 from logreg.strategies import Devices, start_strategy
 from logreg.strategies.cluster import is_chief
+from logreg.task import Task, prepare
 from logreg.training.progress import Progress
 
 

@@ -96,8 +96,8 @@ def joined_tables(tables: Iterable[pa.Table]) -> pa.Table:
 
 @contextmanager
 def _nameless_file() -> Iterator[IO[bytes]]:
-    preferred = "TMPDIR" not in os.environ and os.access(LARGE_FILES, os.W_OK)
-    folder = LARGE_FILES if preferred else tempfile.gettempdir()
+    usual = LARGE_FILES if os.access(LARGE_FILES, os.W_OK) else tempfile.gettempdir()
+    folder = os.environ.get("TMPDIR") or usual
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             yield file

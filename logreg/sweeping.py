@@ -18,7 +18,6 @@ from logreg.data.dataset import Dataset
 from logreg.data.labels import Classes
 from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, TrainingError
-from logreg.fitting import prepare
 from logreg.parallel import single_threaded_blas
 from logreg.reporting.terminal import Terminal
 from logreg.reporting.wording import fixed
@@ -26,6 +25,7 @@ from logreg.run import Run, load
 from logreg.spill import spilling
 from logreg.store.folder import STARTED, RunFolder
 from logreg.strategies.startup import import_keras
+from logreg.task import prepare
 
 MAX_TRIALS = 10_000
 SWITCH_SECONDS = 1e-4

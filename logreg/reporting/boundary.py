@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from logreg.data.tables.schema import FEATURE_ROLES
-from logreg.fitting import Task
 from logreg.reporting.canvas import INK, PALETTE, label, legend_above, short
 from logreg.results import Results
+from logreg.task import Task
 
 TWO_CLASSES = (("x", "#d7191c"), ("o", "#1a9641"))
 MARKERS = "xo^sDv+"

@@ -10,10 +10,10 @@ from rich import progress as bars
 
 from logreg.config import Config
 from logreg.evaluation.metrics import Metrics
-from logreg.fitting import Task
 from logreg.reporting import wording
 from logreg.reporting.terminal import Terminal
 from logreg.results import Results
+from logreg.task import Task
 from logreg.training.progress import Observer, Progress
 
 MOST_COLUMNS = 60

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from logreg.fitting import Task
 from logreg.results import own_units
+from logreg.task import Task
 from logreg.training.progress import Progress
 
 MOST_LOGGED_WEIGHTS = 8

@@ -6,8 +6,8 @@ import numpy as np
 
 from logreg.errors import counted, listed
 from logreg.features import TableEncoder
-from logreg.fitting import Task
 from logreg.results import Results
+from logreg.task import Task
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",

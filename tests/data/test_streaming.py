@@ -112,7 +112,6 @@ def test_a_bad_cell_late_in_a_streamed_file_is_refused_with_its_row(saved, task_
 def test_the_cache_has_no_name_and_goes_with_the_run(saved, train, tmp_path, monkeypatch):
     (cache := tmp_path / "cache").mkdir()
     monkeypatch.setenv("TMPDIR", str(cache))
-    monkeypatch.setattr("tempfile.tempdir", None)
     during = []
 
     def look(*_):

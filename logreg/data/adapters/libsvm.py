@@ -59,7 +59,7 @@ def read_svmlight(path: Path) -> tuple[Values, Array]:
             "a row. Write each line as `label index:value …`, with rising indices."
         ) from None
     labels, counts, indices, data = map(np.concatenate, zip(*pieces, strict=True))
-    pointers = np.append(0, np.cumsum(counts)).astype(np.int32 if len(data) < 2**31 else np.int64)
+    pointers = np.append(0, np.cumsum(counts, dtype=np.int64))
     shape = len(labels), int(indices.max(initial=0)) + 1
     return sparse.csr_array((data, indices, pointers), shape), labels
 
