@@ -17,6 +17,7 @@ from scipy import sparse, special
 
 from benchmarks import datasets
 from benchmarks.harness import Row, isolated, timed
+from benchmarks.minibatch import RECIPE
 from benchmarks.network import PrivateNetwork
 from benchmarks.tables import fit_ours
 
@@ -189,4 +190,10 @@ def workers():
         yield Row(title, two["seconds"], one["seconds"], "one worker")
 
 
-JOBS = (larger_than_memory, against_sgd, workers)
+def shared_steps():
+    (one, _), (two, sent) = (shared_fit(RECIPE, count) for count in (1, 2))
+    title = f"Two workers, MNIST recipe ({sent / (30 * 550) / 1e3:.0f} kB sent a step)"
+    yield Row(title, two["seconds"], one["seconds"], "one worker")
+
+
+JOBS = (larger_than_memory, against_sgd, workers, shared_steps)

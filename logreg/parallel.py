@@ -21,7 +21,10 @@ _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 @cache
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """No more than OMP_NUM_THREADS, by which clusters and joblib share out a machine."""
+    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(allowed) or own, own) if allowed.isdecimal() else own
 
 
 @contextmanager

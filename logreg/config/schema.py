@@ -222,7 +222,8 @@ class Strategy(Section):
     memory_fraction: Annotated[Positive, Field(le=1)] | None = None
     """A fixed share of the card's memory, in place of growth."""
     threads: Count | None = None
-    """CPU threads. Default: all, but one for small batches, where more only slow the step."""
+    """CPU threads. Default: all, or `OMP_NUM_THREADS`; but one for small batches, where more only
+    slow the step."""
 
 
 class Costs(Section):

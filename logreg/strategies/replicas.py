@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context as eager  # No public call aborts a collective.
 
 from logreg.arrays import Array, Tensor
 from logreg.config.schema import Strategy
@@ -21,6 +22,7 @@ from logreg.strategies.cluster import (
     wait_for_workers,
 )
 from logreg.strategies.team import ALONE, Team
+from logreg.strategies.watchdog import Watchdog
 
 LOGICAL_CPUS = 2
 HEARTBEAT_SECONDS = 10
@@ -28,8 +30,9 @@ HEARTBEAT_SECONDS = 10
 
 
 class Replicas:
-    def __init__(self, strategy: Any, cluster: Cluster | None = None) -> None:
+    def __init__(self, strategy: Any, cluster: Cluster | None = None, seconds: float = 0) -> None:
         self._strategy = strategy
+        self._watchdog = Watchdog(seconds, _abort_exchanges) if cluster else None
         self.devices: tuple[str, ...] = strategy.extended.worker_devices
         self.count: int = strategy.num_replicas_in_sync
         """On all workers together."""
@@ -43,7 +46,8 @@ class Replicas:
 
     def graph(self, function: Callable[..., Any], signature: Any = None) -> Any:
         """Traced but not compiled, because an all-reduce inside XLA raises or hangs."""
-        return tf.function(function, input_signature=signature, autograph=False)
+        traced = tf.function(function, input_signature=signature, autograph=False)
+        return self._watchdog.limited(traced) if self._watchdog else traced
 
     def summed(self, function: Callable[..., Tensor], own: Sequence[Any], *shared: Any) -> Tensor:
         """The sum over all replicas of `function(own[replica], *shared)`, inside a `graph`."""
@@ -76,6 +80,10 @@ class Replicas:
         return self.summed(tf.identity, [vector, *zeros])
 
 
+def _abort_exchanges() -> None:
+    eager.context().abort_collective_ops(tf.errors.DEADLINE_EXCEEDED, "A collective timed out.")
+
+
 def replicas_for(settings: Strategy, gpus: int) -> Replicas:
     tf.get_logger().setLevel(logging.ERROR)
     if settings.name == "multi_worker":
@@ -105,13 +113,14 @@ def _mirrored(kind: str, count: int) -> Replicas:
 def _multi_worker(cluster: Cluster, seconds: float) -> Replicas:
     wait_for_workers(cluster, seconds)
     options = tf.distribute.experimental.CommunicationOptions(
-        timeout_seconds=seconds,
         implementation=tf.distribute.experimental.CommunicationImplementation.RING,
     )
     message = f"A worker opened its port, but did not join. {RESUME_ADVICE}"
     try:
         with ended_after(seconds + HEARTBEAT_SECONDS, message):
-            return Replicas(tf.distribute.MultiWorkerMirroredStrategy(None, options), cluster)
+            return Replicas(
+                tf.distribute.MultiWorkerMirroredStrategy(None, options), cluster, seconds
+            )
     except RuntimeError:
         raise ConfigError(
             "strategy.name is multi_worker, which cannot start once this process has used "

@@ -1,12 +1,14 @@
 """Real worker processes. TensorFlow's port is open to all, so they run in a private network."""
 
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 import yaml
 
@@ -89,6 +91,7 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
                 assert time.monotonic() < deadline
                 time.sleep(0.01)
             seen = checkpoint.stat().st_mtime_ns
+        assert psutil.Process(processes[0].pid).num_threads() < 100 + 10 * os.cpu_count()
         processes[victim].send_signal(blow)
         assert_ends(processes[1 - victim], 1, "Another worker has ended")
         processes[victim].kill()
@@ -97,6 +100,15 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     for process in [worker(0, *resume), worker(1, *train_command())]:
         assert_ends(process, 0)
     assert_same_model(logreg.load(tmp_path / "run"), train(long_run))
+
+
+def test_a_worker_that_lives_but_stops_taking_part_ends_the_other(worker, long_run, tmp_path):
+    (tmp_path / "nap.py").write_text(
+        "import keras, time\n"
+        "def nap(): return keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: time.sleep(99))"
+    )
+    processes = [worker(i, *train_command("training.callbacks=[../nap.py:nap]")) for i in (0, 1)]
+    assert_ends(processes[1], 1, "has not answered")
 
 
 def test_the_two_machine_example_in_the_manual_runs(worker, tmp_path, configs):

@@ -8,12 +8,14 @@ import pandas as pd
 
 from logreg.config.schema import Data, Features
 from logreg.data.tables.cells import CellReader
+from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.reading import training_request
 from logreg.data.tables.roles import Column, infer
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
 from logreg.data.tables.stored import Frame, StoredFrame, by_column, stored
 from logreg.errors import DataError
+from logreg.memory import STREAM_ADVICE, require_memory
 from logreg.spill import is_spilling, spilled
 
 
@@ -26,6 +28,10 @@ def infer_columns(raw: RawTable, data: Data, features: Features) -> tuple[TableS
     )
     names = [name for name in raw.names if name != special["target"]]
     candidates = [name for name in names if name not in special.values()]
+    if not is_spilling():
+        used = (name for name in chosen or candidates if stated.get(name, "numeric") == "numeric")
+        count = sum(is_typed_number(raw.cells[name]) for name in used)
+        require_memory(8 * count * len(raw.numbers), f"{raw.place}: its numbers", STREAM_ADVICE)
 
     def column(name: str) -> Column:
         role = stated.get(name)

@@ -25,8 +25,8 @@ from logreg.data.tables.workbook import read_workbook
 from logreg.errors import DataError, counted
 from logreg.memory import STREAM_ADVICE, require_memory
 
-LEAST_BYTES_A_BYTE, LEAST_BYTES_A_CELL = 3, 16
-"""Memory that training takes for each byte of a file, or cell of a Parquet file, at the least."""
+LEAST_BYTES_A_BYTE = 3
+"""Memory that training takes for each byte of a file, at the very least."""
 STREAMED_BYTES_A_ROW = 50
 PARQUET_CHUNK_CELLS = 2**23
 PARQUET_BUFFER_BYTES = 2**18
@@ -128,7 +128,9 @@ def _least_memory(path: Path) -> int:
         if READERS.get(path.suffix.lower()) is not read_parquet:
             return size
         with _parquet(path) as file:
-            return int(LEAST_BYTES_A_CELL * file.metadata.num_rows * file.metadata.num_columns)
+            kinds = filter(pa.types.is_primitive, file.schema_arrow.types)
+            bits = sum(kind.bit_width for kind in kinds if not pa.types.is_null(kind))
+            return max(size, int(file.metadata.num_rows * bits // 8))
 
 
 def from_frame(frame: pd.DataFrame) -> RawTable:
