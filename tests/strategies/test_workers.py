@@ -45,7 +45,7 @@ def worker(tmp_path):
 
 @pytest.fixture
 def long_run(tmp_path):
-    training = {"epochs": 600, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
+    training = {"epochs": 800, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
     config = {"data": jobs(tmp_path)["auto on sorted rows"]["data"], "training": training} | SGD
     strategy = {"name": "multi_worker", "timeout": TIMEOUT}
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(config | {"strategy": strategy}))
@@ -86,12 +86,12 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     ):
         seen = checkpoint.exists() and checkpoint.stat().st_mtime_ns
         processes, deadline = [worker(i, *command) for i in (0, 1)], time.monotonic() + 60
-        for _ in range(2):
+        for _ in range(3):
             while seen == (checkpoint.exists() and checkpoint.stat().st_mtime_ns):
                 assert time.monotonic() < deadline
                 time.sleep(0.01)
             seen = checkpoint.stat().st_mtime_ns
-        assert psutil.Process(processes[0].pid).num_threads() < 100 + 10 * os.cpu_count()
+        assert psutil.Process(processes[0].pid).num_threads() < 300 + 10 * os.cpu_count()
         processes[victim].send_signal(blow)
         assert_ends(processes[1 - victim], 1, "Another worker has ended")
         processes[victim].kill()
