@@ -17,6 +17,7 @@ from logreg.evaluation.metrics import Metrics, measure
 from logreg.evaluation.scores import Scores
 from logreg.features import TableEncoder
 from logreg.model.predictor import Predictor
+from logreg.parallel import spans
 from logreg.store.folder import NETWORK, RunFolder
 from logreg.store.predictors import load_predictor
 from logreg.strategies.startup import import_keras
@@ -81,9 +82,7 @@ class Run:
             yield from new_rows.table_chunks(path, encoder.table, note)
             return
         values, _ = new_rows.array_file(path, encoder.width, encoder.first_index)
-        yield from (
-            values[start : start + CHUNK_ROWS] for start in range(0, values.shape[0], CHUNK_ROWS)
-        )
+        yield from (values[rows] for rows in spans(values.shape[0], CHUNK_ROWS))
 
     def _inputs(self, rows: Any) -> Inputs:
         encoder = self.predictor.encoder

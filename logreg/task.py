@@ -44,7 +44,8 @@ class Task:
         matrices = {"train": self.train.matrix}
         matrices |= {"validation": self.validation.matrix} if self.validation else {}
         test = self.dataset.test
-        return matrices | ({"test": self.encoder.matrix(test.inputs)} if test else {})
+        with spilling(self.config.data.stream):
+            return matrices | ({"test": self.encoder.matrix(test.inputs)} if test else {})
 
     @property
     def suits_gpu(self) -> bool:
@@ -62,10 +63,9 @@ class Task:
     @cached_property
     def fingerprint(self) -> str:
         """Of the encoded data. It ties a checkpoint to its data, and workers to each other."""
-        with spilling(self.config.data.stream):
-            arrays: list[Array] = [self.train.weights]
-            for name, matrix in self.matrices.items():
-                arrays += [self.dataset.splits[name].labels, *matrix.arrays]
+        arrays: list[Array] = [self.train.weights]
+        for name, matrix in self.matrices.items():
+            arrays += [self.dataset.splits[name].labels, *matrix.arrays]
         checksum = 0
         for array in arrays:
             stored = array.T if array.flags.f_contiguous else np.ascontiguousarray(array)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from logreg.arrays import Floats, Tensor, Values
+from logreg.parallel import spans
 
 DENSE_GRAM_FROM = 0.07
 """The share of stored entries from which BLAS on a dense copy beats a sparse product."""
@@ -129,5 +130,5 @@ class SparseBlock:
 
 
 def _gram_in_pieces(values: Values, factors: Floats, step: int, dense: Any) -> Floats:
-    pieces = (slice(start, start + step) for start in range(0, values.shape[0], step))
+    pieces = spans(values.shape[0], step)
     return np.asarray(sum(DenseBlock(dense(values[p])).gram(factors[:, p]) for p in pieces))

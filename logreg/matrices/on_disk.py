@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import sparse
 
 from logreg import spill
 from logreg.arrays import Array, Values
+from logreg.matrices.blocks import SparseBlock
 from logreg.parallel import ahead
 
 PIECES_AT_ONCE = 3
@@ -34,8 +34,5 @@ def stacked(piece: Callable[[slice], Values], spans: list[slice]) -> Values:
     indices, counts = structure
     if len(data) >= 2**31:
         indices = spill.spilled(indices, np.int64)
-    # SciPy's constructor may copy, so the parts are attached afterwards.
-    result = sparse.csr_array((len(counts), width))
-    result.data, result.indices = data, indices
-    result.indptr = spill.spilled(np.append(0, np.cumsum(counts)), indices.dtype)
-    return result
+    pointers = spill.spilled(np.append(0, np.cumsum(counts)), indices.dtype)
+    return SparseBlock.of(data, indices, pointers, width).values

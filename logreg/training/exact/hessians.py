@@ -108,10 +108,12 @@ def _class_blocks(
         roots = np.sqrt(by_row[output, chosen] / chances)
         samples.append(np.column_stack([np.full(len(chosen), output), numbers, roots]))
     drawn = rows.team.joined(np.concatenate(samples))
+    drawn = drawn[np.argsort(drawn[:, 0], kind="stable")]
+    by_class = np.split(drawn, np.searchsorted(drawn[:, 0], range(1, outputs)))
     fetch = rows.origin.fetch if rows.origin else rows.matrix.take
 
     def block(output: int) -> Floats:
-        _, numbers, roots = drawn[drawn[:, 0] == output].T
+        _, numbers, roots = by_class[output].T
         gram = np.zeros((size, size), dtype)
         for piece in spans(len(numbers), ROWS_A_PIECE):
             gram += fetch(numbers[piece].astype(int)).gram(roots[None, piece], dtype)

@@ -126,7 +126,7 @@ def _bias_curvature(problem: Problem) -> Floats:
 
 def _enough(rows: WeightedRows, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Mask, Mask]]:
     """The last folds, as many as it takes to score enough rows."""
-    chosen, scored = [], np.zeros(rows.outputs + (rows.outputs == 1))
+    chosen, scored = [], np.zeros(len(rows.class_shares))
     for fit, held in reversed(folds):
         fitted, holding = (rows.by_class(rows.weights * mask) for mask in (fit, held))
         if holding.any() and np.count_nonzero(fitted) > 1:
