@@ -85,6 +85,9 @@ def median_of(count: int, seconds: Callable[[], float]) -> float:
 
 def trained(config: Any, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
     import logreg
+    from logreg import host
+
+    host.is_ours = True  # As on the command line.
 
     with tempfile.TemporaryDirectory() as folder:
         return logreg.train(config, overrides, out=folder).metrics

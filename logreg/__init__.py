@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from logreg.errors import ConfigError, DataError, TrainingError
+from logreg.errors import ConfigError, DataError, DataWarning, TrainingError
 
 if TYPE_CHECKING:
     from logreg.estimator import LogisticRegression
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConfigError",
     "DataError",
+    "DataWarning",
     "LogisticRegression",
     "Run",
     "TrainingError",

@@ -12,7 +12,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Values: TypeAlias = Any
 """A two-dimensional NumPy array or a SciPy CSR array."""
 Inputs: TypeAlias = Any
-"""Rows before encoding: `Values`, or a pandas DataFrame."""
+"""Rows before encoding: `Values`, or a `Frame`."""
 Tensor: TypeAlias = Any
 """A NumPy array or a tensor of the Keras backend."""
 Namespace: TypeAlias = Any

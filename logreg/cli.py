@@ -3,14 +3,17 @@
 import gc
 import json
 import os
+import signal
 import sys
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
-from logreg.errors import ConfigError, DataError, TrainingError, printable
+from logreg import host
+from logreg.errors import ConfigError, DataError, DataWarning, TrainingError, printable
 
 if TYPE_CHECKING:
     from logreg.run import Run
@@ -58,17 +61,15 @@ def resume(run: RunPath) -> None:
 
 @app.command()
 def check(config: ConfigFile, settings: Settings = None) -> None:
-    """Validate a config and its data, and show each column's role."""
+    """Validate a config and its data, and show how each column is read."""
     from logreg.config import load_config
 
     checked = load_config(config, settings)
-    from logreg.reporting.console import show_data
+    from logreg import runner
+    from logreg.reporting.console import show_check
     from logreg.reporting.terminal import Terminal
-    from logreg.runner import load_task
 
-    terminal = Terminal()
-    show_data(terminal, load_task(checked), every_column=True)
-    terminal.line("The config and its data are valid.")
+    show_check(Terminal(), runner.check(checked))
 
 
 @app.command()
@@ -99,6 +100,7 @@ def predict(
     from logreg.predicting import predict_file
     from logreg.run import load
 
+    _clean_up_when_ended()
     predict_file(load(run), file, out, _note)
 
 
@@ -150,6 +152,7 @@ def export(
     from logreg import exporting
     from logreg.run import load
 
+    _clean_up_when_ended()
     features = exporting.export(load(run), kind, out)
     print(f"Wrote and checked {out}. Its inputs and classes are described in {features}.")
 
@@ -166,6 +169,13 @@ def _exit_unless_converged(run: "Run") -> None:
     """Separation is a finding about the data, not a failure: there is no optimum to reach."""
     if run.metrics["fit"]["converged"] is False and not run.metrics["fit"]["separation"]:
         raise TrainingError(f"The fit did not converge. Its files are in {run.folder}.")
+
+
+def _clean_up_when_ended() -> None:
+    """By default these signals end the process at once, which would leave a partial file."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def _note(text: str) -> None:
@@ -191,6 +201,8 @@ def _status() -> int:
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    host.is_ours = True
+    warnings.simplefilter("ignore", DataWarning)  # The console says the same.
     gc.set_threshold(100_000)  # Imports make a million objects, and no garbage.
     status = _status()
     for stream in (sys.stdout, sys.stderr):

@@ -2,7 +2,10 @@
 
 import difflib
 import re
+import sys
+import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -17,6 +20,23 @@ class DataError(ValueError):
 
 class TrainingError(RuntimeError):
     """The input was acceptable, but the run failed."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data was dropped, merged or unseen, or a model is not to be trusted."""
+
+
+class Alert(str):
+    """A note that a user must not miss. It goes into `attention`, and Python warns of it."""
+
+
+def warn_of(note: str) -> None:
+    """If it is an `Alert`. The warning points at the caller's own line."""
+    if isinstance(note, Alert):
+        frame, level, package = sys._getframe(), 1, str(Path(__file__).parent)
+        while frame.f_back and frame.f_code.co_filename.startswith(package):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(printable(note), DataWarning, stacklevel=level)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from logreg.arrays import Array, Floats, Integers, Values
+from logreg.data.copies import FEW_COPIES, find_copies, surplus
 from logreg.data.folds import Fold, folds
 from logreg.errors import ConfigError, DataError
 from logreg.matrices import Matrix
@@ -72,7 +73,11 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if len(self.classes_) < 2 or np.count_nonzero(np.bincount(labels, weights)) < 2:
                 raise DataError("y has only one class with any weight. Two classes are needed.")
             outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
-            examples = Examples(Matrix(X), labels, weights / weights.mean(), outputs)
+            if sample_weight is not None and not weights.all():
+                X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
+            copies = find_copies([X], labels) if "auto" in (l2, l1) else None
+            independent = surplus(copies) < FEW_COPIES * len(labels)
+            examples = Examples(Matrix(X), labels, weights / weights.mean(), outputs, independent)
         except ValueError as error:
             raise error if isinstance(error, ConfigError) else DataError(str(error)) from None
         seed = self.random_state
@@ -83,7 +88,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             examples,
             0 if l2 == l1 == "auto" else l2,
             l1,
-            lambda: _folds(examples, int(seed)),
+            lambda: _folds(examples, copies, int(seed)),
         )
         self.coef_, self.intercept_ = (
             optimum.coefficients[:, :-1].copy(),
@@ -184,7 +189,7 @@ def _encoded(y: Array) -> tuple[Array, Integers]:
     )
 
 
-def _folds(examples: Examples, seed: int) -> list[Fold]:
+def _folds(examples: Examples, copies: Integers | None, seed: int) -> list[Fold]:
     """In small data, copies of a measured row share a fold, so that they act as its weight does.
 
     Rows of a few discrete values repeat by nature, and are dealt out one by one.
@@ -192,11 +197,11 @@ def _folds(examples: Examples, seed: int) -> list[Fold]:
     matrix, labels, present = examples.matrix, examples.labels, examples.weights > 0
     if matrix.rows * matrix.width <= COMPARED_ENTRIES:
         rows = np.column_stack([matrix.dense(np.float64), labels])[present]
-        distinct, copies = np.unique(rows, axis=0, return_inverse=True)
+        distinct, kinds = np.unique(rows, axis=0, return_inverse=True)
         is_measured = np.diff(np.sort(distinct[:, :-1], axis=0), axis=0).all(axis=0).any()
         if is_measured and len(distinct) > INNER_FOLDS:
             units = np.zeros(len(labels), int)
-            units[present] = copies
+            units[present] = kinds
             made = folds(distinct[:, -1].astype(int), INNER_FOLDS, seed)
             return [(inside[units], held[units]) for inside, held in made]
-    return folds(labels, INNER_FOLDS, seed)
+    return folds(labels, INNER_FOLDS, seed, copies)

@@ -9,12 +9,11 @@ import numpy as np
 
 from logreg.config import Config
 from logreg.data.dataset import Rows
-from logreg.data.folds import folds
 from logreg.errors import DataError
 from logreg.evaluation.inference import MAX_COEFFICIENTS, Design, Inference, infer
 from logreg.evaluation.scores import Scores
 from logreg.evaluation.threshold import best_threshold
-from logreg.model.objective import Penalty, RowLoss
+from logreg.model.objective import Loss, Penalty, RowLoss
 from logreg.model.predictor import Predictor
 from logreg.parallel import single_threaded_blas
 from logreg.plugins import is_plugin
@@ -27,6 +26,9 @@ from logreg.training.snapshots import Checkpoints
 
 _DESCENDING = threading.Lock()
 """Runs share compiled loops, variables included, so one descends at a time."""
+
+Steering = frozenset[int]
+"""The positions of the callbacks that shape a fit. Folds run only these."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Fit:
     inference: Inference | None = None
     reference_class: int | None = None
     seconds: float = 0.0
+    steering: Steering = frozenset()
 
 
 def fit(
@@ -49,24 +52,68 @@ def fit(
     devices: Devices,
     observe: Observer | None = None,
     checkpoints: Checkpoints | None = None,
+    only: Steering | None = None,
 ) -> Fit:
     if task.config.exact:
         result = _solve(task, devices, observe)
     else:
-        result = _descend(task, devices, observe, checkpoints)
+        result = _descend(task, devices, observe, checkpoints, only)
     threshold = _threshold(task, result, devices)
     return replace(result, predictor=replace(result.predictor, threshold=threshold))
 
 
-def out_of_fold(task: Task, config: Config, count: int, devices: Devices) -> list[Scores]:
+def out_of_fold(
+    task: Task, config: Config, count: int, devices: Devices, steering: Steering
+) -> list[Scores]:
     """Repeat the whole fit inside each fold of the training rows, and score the rest."""
-    rows, scores = task.dataset.train, []
-    for inside, held in folds(rows.labels, count, config.data.seed, rows.groups, rows.times):
+    # A fold may lack the reference level, which changes no prediction.
+    features = config.features.model_copy(update={"reference": {}})
+    config, rows, scores = config.model_copy(update={"features": features}), task.dataset.train, []
+    for inside, held in task.folds(count):
         part = prepare(replace(task.dataset, train=rows.where(inside)), task.classes, config)
-        scores.append(Scores.of(fit(part, devices).predictor, rows.where(held)))
-    if not scores:
-        raise DataError(f"{rows.place}: there are too few rows or groups to make folds.")
+        scores.append(Scores.of(fit(part, devices, only=steering).predictor, rows.where(held)))
     return scores
+
+
+def refuse_impossible(task: Task) -> None:
+    """What would otherwise fail only after the fit."""
+    rows, validation, settings = task.dataset.train, task.dataset.validation, task.config.evaluation
+    if settings.folds and not task.folds(settings.folds):
+        raise DataError(
+            f"evaluation.folds: {rows.place} has too few rows, groups or distinct times to make "
+            "folds. Remove the setting."
+        )
+    if isinstance(settings.threshold, float):
+        return
+    scored = (
+        [validation.labels] if validation else [rows.labels[h] for _, h in task.folds(INNER_FOLDS)]
+    )
+    if len({label for labels in scored for label in np.unique(labels)}) < 2:
+        raise DataError(
+            f"evaluation.threshold: the held-out rows of {(validation or rows).place} lack one of "
+            "the classes, so no threshold can be chosen. Give a number, or more validation rows."
+        )
+
+
+def rehearse(task: Task) -> None:
+    """Build all that Keras or the user's own code could refuse, without training."""
+    if not task.config.exact:
+        from logreg.training.minibatch.callbacks import build_callback  # These import Keras.
+        from logreg.training.minibatch.keras_objects import build_optimizer
+
+        _row_loss(task)
+        optimizer = build_optimizer(task.config.optimizer)
+        for settings in task.config.training.callbacks:
+            build_callback(settings, optimizer)
+
+
+def _row_loss(task: Task) -> Loss:
+    from logreg.model.user_loss import UserLoss  # Imports Keras.
+
+    loss = task.config.loss
+    if is_plugin(loss.name):
+        return UserLoss.load(loss.name, task.train.outputs)
+    return RowLoss(loss.gamma if loss.name == "focal" else 0.0, loss.label_smoothing)
 
 
 def _optimum(task: Task, devices: Devices, observe: Observer | None) -> Optimum:
@@ -76,7 +123,7 @@ def _optimum(task: Task, devices: Devices, observe: Observer | None) -> Optimum:
         task.train,
         loss.l2,
         loss.l1,
-        lambda: folds(rows.labels, INNER_FOLDS, task.config.data.seed, rows.groups, rows.times),
+        lambda: task.folds(INNER_FOLDS),
         task.validation,
         observe,
         _summer_maker(task, devices),
@@ -130,22 +177,21 @@ def _with_inference(task: Task, result: Fit) -> Fit:
 
 
 def _descend(
-    task: Task, devices: Devices, observe: Observer | None, checkpoints: Checkpoints | None
+    task: Task,
+    devices: Devices,
+    observe: Observer | None,
+    checkpoints: Checkpoints | None,
+    only: Steering | None,
 ) -> Fit:
-    from logreg.model.user_loss import UserLoss  # These import Keras.
-    from logreg.training.minibatch.trainer import Recipe, Trainer
+    from logreg.training.minibatch.trainer import Recipe, Trainer  # Imports Keras.
 
     config, loss, path, started = task.config, task.config.loss, None, time.perf_counter()
+    row_loss = _row_loss(task)
     if loss.l2 == "auto" or loss.l1 == "auto":
         optimum = _optimum(task, devices, None)
         penalty, path = optimum.penalty, optimum.path
     else:
         penalty = Penalty(loss.l2 or 0.0, loss.l1)
-    row_loss = (
-        UserLoss.load(loss.name, task.train.outputs)
-        if is_plugin(loss.name)
-        else RowLoss(loss.gamma if loss.name == "focal" else 0.0, loss.label_smoothing)
-    )
     recipe = Recipe(
         config.optimizer,
         config.training,
@@ -154,6 +200,7 @@ def _descend(
         loss.reduction == "sum",
         config.model.initial_bias,
         config.seed,
+        only,
     )
     searching = time.perf_counter() - started
     with _DESCENDING:
@@ -172,6 +219,7 @@ def _descend(
         descent.best_epoch,
         path,
         seconds=seconds,
+        steering=descent.steering,
     )
 
 
@@ -190,13 +238,11 @@ def _threshold(task: Task, result: Fit, devices: Devices) -> float:
                 ),
             }
         )
-        scores = Scores.joined(out_of_fold(task, plain, INNER_FOLDS, devices))
-    for ranking in scores.rankings.values():
-        return best_threshold(ranking, goal)
-    raise DataError(
-        "evaluation.threshold: the held-out rows lack one of the classes, so no threshold can be "
-        "chosen. Give a number, or more validation rows."
-    )
+        if not (by_fold := out_of_fold(task, plain, INNER_FOLDS, devices, result.steering)):
+            return 0.5
+        scores = Scores.joined(by_fold)
+    # Only a fold can lack a class here, as `refuse_impossible` has seen the whole.
+    return next((best_threshold(ranking, goal) for ranking in scores.rankings.values()), 0.5)
 
 
 def _observations(rows: Rows) -> float:

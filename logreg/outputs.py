@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from logreg.config import flat_settings, to_yaml
 from logreg.model.blueprint import Blueprint
-from logreg.reporting import tables, wording
+from logreg.reporting import attention, tables
 from logreg.reporting.board import Board
 from logreg.reporting.figures import draw_all
 from logreg.reporting.history import Row
@@ -15,12 +15,10 @@ from logreg.reporting.report import render_report
 from logreg.results import Results
 from logreg.store.atomic import replacing, write_atomically
 from logreg.store.folder import NETWORK, RunFolder
-from logreg.store.predictors import save_predictor
 
 
 def write_outputs(folder: RunFolder, results: Results, history: list[Row], board: Board) -> None:
     config, predictor, path = results.task.config, results.fit.predictor, folder.path
-    save_predictor(folder, predictor)
     with replacing(path / NETWORK) as partial:
         Blueprint.of(results.task.train.matrix, predictor.coefficients).save(partial)
 
@@ -43,7 +41,7 @@ def write_outputs(folder: RunFolder, results: Results, history: list[Row], board
         path / "report.html", render_report(results, figures, coefficients, to_yaml(config))
     )
     board.flush()
-    folder.finish(results.document() | {"attention": list(wording.attention(results))})
+    folder.finish(results.document() | {"attention": list(attention.of_results(results))})
 
 
 def _hyperparameters(results: Results) -> dict[str, Any]:

@@ -5,12 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 import threadpoolctl
+
+from logreg.host import borrowed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -89,7 +91,8 @@ def _blas() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
+@borrowed
+def single_threaded_blas() -> Iterator[None]:
     """Blocks of rows already run in parallel, so BLAS threads would only compete with them."""
-    limit: AbstractContextManager[Any] = _blas().limit(limits=1)
-    return limit
+    with _blas().limit(limits=1):
+        yield

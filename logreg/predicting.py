@@ -1,34 +1,34 @@
 """`logreg predict`: a file of any size in, a CSV file out, one chunk at a time."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import yaml
 
 from logreg.arrays import Inputs
 from logreg.data.new_rows import Note
 from logreg.errors import ConfigError
 from logreg.features import TableEncoder
+from logreg.features.categorical import unseen_levels
 from logreg.parallel import ahead, single_threaded_blas
-from logreg.reporting import tables, wording
+from logreg.plugins import file_of, is_plugin
+from logreg.reporting import tables
 from logreg.run import Run
 from logreg.store.atomic import replacing
+from logreg.store.folder import CONFIG
 
 
 def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
     """Without `out`, to standard output."""
     if out is None:
         return _write(run, path, sys.stdout.buffer, note)
-    if out.is_file() and (
-        out.resolve() == path.resolve() or out.resolve().parent == run.folder.resolve()
-    ):
-        raise ConfigError(
-            f"{out}: that is the input, or a file of the run. Give --out another name."
-        )
+    _refuse_precious(out, path, run)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out.resolve()) as partial, partial.open("wb") as file:
@@ -37,6 +37,32 @@ def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
         raise ConfigError(
             f"{out}: cannot write it: {error.strerror}. Give --out another place."
         ) from None
+
+
+def _refuse_precious(out: Path, source: Path, run: Run) -> None:
+    if not os.path.exists(out):  # noqa: PTH110  Path.exists raises where it may not look.
+        return
+    if not out.is_file():
+        raise ConfigError(
+            f"{out}: it is not a regular file. Give --out a file's name, or leave it out to write "
+            "to standard output."
+        )
+    named = [*_files_in(yaml.safe_load((run.folder / CONFIG).read_bytes()))]
+    is_needed = any(os.path.exists(file) and out.samefile(file) for file in (source, *named))  # noqa: PTH110
+    if is_needed or any(map(out.resolve().is_relative_to, (run.folder.resolve(), *named))):
+        raise ConfigError(
+            f"{out}: that is the input, a file of the run, or data that it was trained on. "
+            "Give --out another name."
+        )
+
+
+def _files_in(settings: Any, key: str = "") -> Iterator[Path]:
+    """The data and the user's own code that a saved config names."""
+    if isinstance(settings, dict | list):
+        for name, value in settings.items() if isinstance(settings, dict) else enumerate(settings):
+            yield from _files_in(value, str(name))
+    elif isinstance(settings, str) and (is_plugin(settings) or key.endswith("path")):
+        yield file_of(settings) if is_plugin(settings) else Path(settings)
 
 
 def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
@@ -54,5 +80,5 @@ def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
 
     with single_threaded_blas():
         tables.write_csv(pieces(), sink)
-    for sentence in wording.unseen_levels(unseen):
+    for sentence in unseen_levels(unseen):
         note(sentence)

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from logreg.arrays import Floats
-from logreg.evaluation.checks import leaking_columns, repeated_rows
+from logreg.evaluation.checks import leaking_columns
 from logreg.evaluation.intervals import Interval, intervals
 from logreg.evaluation.metrics import Metrics, baseline, measure
 from logreg.evaluation.scores import Scores
-from logreg.features import TableEncoder
 from logreg.fitting import Fit, out_of_fold
 from logreg.strategies import Devices
 from logreg.task import Task
@@ -26,8 +25,6 @@ class Results:
     """By split. `cross_validation` holds the out-of-fold scores of all folds together."""
     fold_metrics: list[Metrics]
     leaks: list[str]
-    repeats: dict[str, int]
-    unseen: dict[str, int]
 
     @cached_property
     def metrics(self) -> dict[str, Metrics]:
@@ -114,19 +111,11 @@ def own_units(coefficients: Floats, centres: Floats, spreads: Floats) -> Floats:
 
 
 def evaluate_fit(task: Task, fit: Fit, devices: Devices) -> Results:
-    splits, matrices, encoder = task.dataset.splits, task.matrices, task.encoder
+    splits, matrices, table = task.dataset.splits, task.matrices, task.dataset.source.table
     scores = {name: Scores.of(fit.predictor, rows, matrices[name]) for name, rows in splits.items()}
     count = task.config.evaluation.folds
-    by_fold = out_of_fold(task, task.config, count, devices) if count else []
+    by_fold = out_of_fold(task, task.config, count, devices, fit.steering) if count else []
     if by_fold:
         scores["cross_validation"] = Scores.joined(by_fold)
-    held_out = [name for name in splits if name != "train"]
-    repeats = repeated_rows(matrices["train"], {name: matrices[name] for name in held_out})
-    leaks: list[str] = []
-    unseen: dict[str, int] = {}
-    if isinstance(encoder, TableEncoder):
-        leaks = leaking_columns(splits["train"], encoder.table)
-        for name in held_out:
-            for column, cells in encoder.unseen(splits[name].inputs).items():
-                unseen[column] = unseen.get(column, 0) + cells
-    return Results(task, fit, devices, scores, [*map(measure, by_fold)], leaks, repeats, unseen)
+    leaks = leaking_columns(splits["train"], table) if table else []
+    return Results(task, fit, devices, scores, [*map(measure, by_fold)], leaks)

@@ -12,10 +12,11 @@ import numpy as np
 from logreg.arrays import Array, Floats, Inputs, Values
 from logreg.data import new_rows
 from logreg.data.labels import with_indices
-from logreg.errors import counted
+from logreg.errors import warn_of
 from logreg.evaluation.metrics import Metrics, measure
 from logreg.evaluation.scores import Scores
 from logreg.features import TableEncoder
+from logreg.features.categorical import unseen_levels
 from logreg.model.predictor import Predictor
 from logreg.parallel import spans
 from logreg.store.folder import NETWORK, RunFolder
@@ -61,18 +62,15 @@ class Run:
     def predict(self, rows: Any) -> Array:
         return np.array(self.classes)[self.predictor.decide(self.predict_proba(rows))]
 
-    def evaluate(
-        self, path: str | PathLike[str], note: new_rows.Note = lambda text: None
-    ) -> Metrics:
+    def evaluate(self, path: str | PathLike[str], note: new_rows.Note = warn_of) -> Metrics:
         """The metrics on a file of labelled rows. `note` hears of rows that were left out."""
         encoder = self.predictor.encoder
         if isinstance(encoder, TableEncoder):
             rows = new_rows.labelled_table(Path(path), encoder.table, note)
         else:
-            rows = new_rows.labelled_array(Path(path), encoder.width, encoder.first_index)
-        labelled = with_indices(rows, self.predictor.classes)
-        if left_out := len(rows) - len(labelled):
-            note(f"{path}: left out {counted(left_out, 'row')} without a label.")
+            rows = new_rows.labelled_array(Path(path), encoder.inputs, encoder.first_index)
+        labelled = with_indices(rows, self.predictor.classes, note)
+        self._tell_unseen(labelled.inputs, note)
         return {"rows": len(labelled)} | measure(Scores.of(self.predictor, labelled))
 
     def chunks(self, path: Path, note: new_rows.Note) -> Iterator[Inputs]:
@@ -81,17 +79,25 @@ class Run:
         if isinstance(encoder, TableEncoder):
             yield from new_rows.table_chunks(path, encoder.table, note)
             return
-        values, _ = new_rows.array_file(path, encoder.width, encoder.first_index)
+        values, _ = new_rows.array_file(path, encoder.inputs, encoder.first_index)
         yield from (values[rows] for rows in spans(values.shape[0], CHUNK_ROWS))
 
     def _inputs(self, rows: Any) -> Inputs:
         encoder = self.predictor.encoder
-        if isinstance(encoder, TableEncoder):
-            return new_rows.table_in_memory(rows, encoder.table)
-        return new_rows.array_in_memory(rows, encoder.width)
+        if not isinstance(encoder, TableEncoder):
+            return new_rows.array_in_memory(rows, encoder.inputs)
+        frame = new_rows.table_in_memory(rows, encoder.table, warn_of)
+        self._tell_unseen(frame, warn_of)
+        return frame
+
+    def _tell_unseen(self, inputs: Inputs, note: new_rows.Note) -> None:
+        if isinstance(encoder := self.predictor.encoder, TableEncoder):
+            for sentence in unseen_levels(encoder.unseen(inputs)):
+                note(sentence)
 
 
 def load(folder: str | PathLike[str]) -> Run:
     """Open a finished run. Nothing in the folder, or named by its config, is executed."""
     run = RunFolder(Path(folder))
-    return Run(run.path, run.verified_metrics(), load_predictor(run))
+    metrics = run.verified_metrics()
+    return Run(run.path, metrics, load_predictor(run, metrics["format"]))

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
+from logreg.arrays import Array
 from logreg.config import Config, Overrides, Source, load_config, to_yaml
 from logreg.data.loading import load_splits
-from logreg.errors import ConfigError, DataError, listed
-from logreg.fitting import fit
+from logreg.errors import Alert, ConfigError, DataError, listed, warn_of
+from logreg.fitting import fit, refuse_impossible, rehearse
 from logreg.outputs import write_outputs
 from logreg.reporting import console
 from logreg.reporting.board import tensorboard
@@ -20,6 +21,7 @@ from logreg.run import Run, load
 from logreg.spill import spilling
 from logreg.store.checkpoints import FolderCheckpoints
 from logreg.store.folder import CONFIG, RunFolder, refuse_occupied
+from logreg.store.predictors import save_predictor
 from logreg.strategies import Devices, start_strategy
 from logreg.strategies.cluster import is_chief
 from logreg.task import Task, prepare
@@ -39,7 +41,7 @@ def train(
         return _assist(load_task(config), out, terminal)
     refuse_occupied(out)
     task = load_task(config)
-    return start(task, RunFolder.claim(out, config.name), terminal)
+    return _warned(start(task, RunFolder.claim(out, config.name), terminal))
 
 
 def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
@@ -51,12 +53,24 @@ def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
     original, config = run.started_with(), load_config(run.path / CONFIG)
     if not is_chief(config.strategy):
         return _assist(load_task(config), run.path, terminal)
-    return proceed(load_task(config), run, original, terminal)
+    return _warned(proceed(load_task(config), run, original, terminal))
 
 
 def load_task(config: Config) -> Task:
     with spilling(config.data.stream):
-        return prepare(*load_splits(config.data, config.features), config)
+        task = prepare(*load_splits(config.data, config.features), config)
+        refuse_impossible(task)
+    return task
+
+
+def check(config: Config) -> Task:
+    """All that precedes training, apart from meeting the other workers."""
+    task, strategy = load_task(config), config.strategy
+    if strategy.name == "multi_worker":
+        strategy = strategy.model_copy(update={"name": "auto"})
+    with start_strategy(strategy, task.work):
+        rehearse(task)
+    return task
 
 
 def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
@@ -99,10 +113,17 @@ def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> None:
                 show(progress)
 
             fitted = fit(task, devices, observe, checkpoints)
+        save_predictor(folder, fitted.predictor)
         results = evaluate_fit(task, fitted, devices)
         devices.part()
         write_outputs(folder, results, history, board)
     console.show_results(terminal, results, folder.path)
+
+
+def _warned(run: Run) -> Run:
+    for sentence in run.metrics["attention"]:
+        warn_of(Alert(sentence))
+    return run
 
 
 def _assist(task: Task, out: Path | None, terminal: Terminal) -> Run:
@@ -133,9 +154,22 @@ def _started(task: Task) -> Iterator[Devices]:
 def _checksum(task: Task) -> int:
     """Of all that must be the same on every worker."""
     settings = task.config.model_dump_json(
-        include={"seed", "model", "loss", "optimizer", "training", "evaluation"},
+        include={"seed", "features", "model", "loss", "optimizer", "training", "evaluation"},
         exclude={"loss": {"name"}, "training": {"callbacks", "checkpoint_seconds"}},
     )
     loss, callbacks = Path(task.config.loss.name).name, len(task.config.training.callbacks)
-    facts = settings, loss, callbacks, task.config.data.seed, task.fingerprint
-    return zlib.crc32(repr(facts).encode())
+    facts = (
+        settings,
+        loss,
+        callbacks,
+        task.config.data.seed,
+        task.classes.positive,
+        task.fingerprint,
+    )
+    arrays: list[Array | None] = [task.train.matrix.shift, task.train.matrix.scale]
+    for rows in task.dataset.splits.values():
+        arrays += [rows.weights, rows.units, rows.times]
+    checksum = zlib.crc32(repr(facts).encode())
+    for array in arrays:
+        checksum = zlib.crc32(b"-" if array is None else array.tobytes(), checksum)
+    return checksum

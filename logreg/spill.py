@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from logreg.arrays import Array, Integers
 from logreg.errors import TrainingError
+from logreg.host import borrowed
 
 LEAST_BYTES = 2**16
 LARGE_FILES = Path("/var/tmp")
@@ -30,17 +31,28 @@ _spilling = ContextVar("spilling", default=False)
 
 @contextmanager
 def spilling(active: bool) -> Iterator[None]:
-    if active and sys.platform != "win32":
-        import resource
-
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        with suppress(ValueError):  # Each column is an open file.
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     token = _spilling.set(active)
+    try:
+        with _many_open_files() if active and sys.platform != "win32" else nullcontext():
+            yield
+    finally:
+        _spilling.reset(token)
+
+
+@borrowed
+def _many_open_files() -> Iterator[None]:
+    """Each column is one. macOS refuses a limit above its own, even where it reports none."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for limit in (hard, *(2**power for power in range(18, 8, -1) if 2**power > soft)):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+            break
     try:
         yield
     finally:
-        _spilling.reset(token)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
 def is_spilling() -> bool:
@@ -83,7 +95,9 @@ def joined(pieces: Iterable[tuple[Array, ...]]) -> list[Array]:
 
 
 def joined_tables(tables: Iterable[pa.Table]) -> pa.Table:
-    """Each table is written while the next is made."""
+    """On disk, each table is written while the next is made."""
+    if not is_spilling():
+        return pa.concat_tables(tables)
     with _nameless_file() as file, ThreadPoolExecutor(1) as thread:
         writer, writing = None, thread.submit(lambda: None)
         for table in tables:

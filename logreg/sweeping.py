@@ -18,6 +18,7 @@ from logreg.data.dataset import Dataset
 from logreg.data.labels import Classes
 from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, TrainingError
+from logreg.fitting import refuse_impossible
 from logreg.parallel import single_threaded_blas
 from logreg.reporting.terminal import Terminal
 from logreg.reporting.wording import fixed
@@ -122,6 +123,7 @@ def _run(trial: Trial, parent: Path) -> tuple[Run, bool]:
     with spilling(config.data.stream):
         loaded = _loaded(config.data.model_dump_json(), config.features.model_dump_json())
         task = prepare(*loaded, config)
+        refuse_impossible(task)
     digest = hashlib.sha256((to_yaml(config) + task.fingerprint).encode()).hexdigest()[:8]
     readable = re.sub(r"[^\w.=+-]+", "_", re.sub(r"(^| )\w+\.(?=[\w.]+=)", r"\1", trial.label))
     folder = RunFolder(parent / f"{readable[:80].lstrip('.')}_{digest}")
@@ -146,3 +148,5 @@ def _show_ranking(finished: list[tuple[Trial, Run]], terminal: Terminal) -> None
         for rank, (trial, run) in enumerate(sorted(finished, key=loss), 1)
     ]
     terminal.table(("Rank", "Settings", *(f"{split} {name}" for name in names), "Folder"), rows)
+    for sentence in min(finished, key=loss)[1].metrics["attention"]:
+        terminal.line(sentence, "yellow")

@@ -1,6 +1,7 @@
 """A dataset checked against a config, and encoded for its trainer."""
 
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +10,15 @@ import numpy as np
 from logreg.arrays import Array, Floats
 from logreg.config import Config
 from logreg.config.schema import Loss
+from logreg.data.copies import FEW_COPIES, surplus
 from logreg.data.dataset import Dataset, Rows
+from logreg.data.folds import Fold, folds
 from logreg.data.labels import Classes
 from logreg.errors import ConfigError, DataError, listed
+from logreg.evaluation.checks import copied_from
 from logreg.evaluation.inference import MAX_COEFFICIENTS
-from logreg.features import Encoder, fit_encoder
+from logreg.evaluation.lost_columns import ColumnLoss, lost_columns
+from logreg.features import Encoder, TableEncoder, fit_encoder
 from logreg.matrices import Matrix
 from logreg.memory import require_memory
 from logreg.spill import spilled, spilling
@@ -46,6 +51,33 @@ class Task:
         test = self.dataset.test
         with spilling(self.config.data.stream):
             return matrices | ({"test": self.encoder.matrix(test.inputs)} if test else {})
+
+    @cached_property
+    def lost_columns(self) -> list[tuple[str, ColumnLoss]]:
+        if not isinstance(self.encoder, TableEncoder):
+            return []
+        return list(lost_columns(self.dataset.train, self.encoder, self.config.features))
+
+    @cached_property
+    def copied_rows(self) -> dict[str, int]:
+        """By held-out split."""
+        train, *_ = (splits := self.dataset.splits).values()
+        return {
+            name: copied_from(train, rows) for name, rows in splits.items() if rows is not train
+        }
+
+    @cached_property
+    def unseen(self) -> dict[str, int]:
+        """By column: the held-out cells with a level that training lacks."""
+        counts = Counter[str]()
+        for rows in (self.dataset.validation, self.dataset.test):
+            if rows and isinstance(self.encoder, TableEncoder):
+                counts.update(self.encoder.unseen(rows.inputs))
+        return dict(counts)
+
+    def folds(self, count: int) -> list[Fold]:
+        rows = self.dataset.train
+        return folds(rows.labels, count, self.config.data.seed, rows.units, rows.times)
 
     @property
     def suits_gpu(self) -> bool:
@@ -95,6 +127,7 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Task:
         labels = spilled(rows.labels == classes.positive, np.int32) if outputs == 1 else rows.labels
         weights = spilled(weights / weights.mean())
         independent = rows.groups is None and rows.times is None
+        independent &= surplus(rows.copies) < FEW_COPIES * len(rows)
         return Examples(encoder.matrix(rows.inputs), labels, weights, outputs, independent)
 
     validation = examples(dataset.validation) if dataset.validation else None

@@ -10,7 +10,7 @@ import yaml
 
 from logreg.config.values import Unquoted
 from logreg.decoding import encoding_of
-from logreg.errors import ConfigError, DataError
+from logreg.errors import ConfigError
 from logreg.plugins import is_plugin
 
 MAX_BYTES = 1_000_000
@@ -104,11 +104,11 @@ def _read(path: Path, asked_at: str) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ConfigError(f"{path}: a config has at most {MAX_BYTES:,} bytes. Is this data?")
-        return data.decode(encoding_of(data, str(path)))
+        return data.decode(encoding_of(data) or "utf_8")
     except OSError as error:
         raise ConfigError(f"{asked_at}cannot read the config {path}: {error.strerror}.") from None
-    except DataError as error:
-        raise ConfigError(str(error)) from None
+    except UnicodeError:
+        raise ConfigError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _parse(text: str, layer: Layer) -> Any:

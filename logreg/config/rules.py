@@ -1,18 +1,20 @@
 """How settings depend on each other: defaults, settings that do nothing, and conflicts."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from logreg.config.schema import (
     ADAPTERS,
     LOSSES,
     STRATEGIES,
+    Callback,
     Config,
     Data,
     Features,
     Layout,
+    Schedule,
     Training,
 )
 from logreg.errors import suggestion
@@ -149,12 +151,43 @@ def conflicts(config: Config) -> Iterator[Objection]:
     watcher = _validation_watcher(config.training)
     if watcher and not (config.data.validation or config.data.validation_path):
         yield Objection(watcher, "watches validation rows. Set data.validation above 0.")
+    for callback in config.training.callbacks:
+        yield from _callback_conflicts(callback, config)
     roles: dict[str, str] = {}
     for role in ("ignore", "numeric", "categorical", "text"):
         for column in getattr(features, role):
             if roles.setdefault(column, role) != role:
                 reason = f'lists "{column}", and so does features.{roles[column]}. Keep one.'
                 yield Objection(f"features.{role}", reason)
+
+
+def _callback_conflicts(callback: Callback, config: Config) -> Iterator[Objection]:
+    def objection(reason: str) -> Objection:
+        return Objection("training.callbacks", f"has {callback.name}, {reason}")
+
+    data = config.data
+    if callback.name == "reduce_lr_on_plateau" and isinstance(
+        config.optimizer.learning_rate, Schedule
+    ):
+        yield objection("which cannot change the schedule in optimizer.learning_rate. Keep one.")
+    if callback.name not in ("csv_logger", "model_checkpoint"):
+        return
+    name = str(callback.arguments.get("filename") or callback.arguments.get("filepath"))
+    if callback.name == "model_checkpoint":
+        logs = ("epoch", "loss", "accuracy", "cost", "learning_rate", "val_loss", "val_accuracy")
+        has_validation = data.validation or data.validation_path
+        try:
+            name.format(**dict.fromkeys(logs[: None if has_validation else -2], 1))
+        except (LookupError, ValueError, AttributeError, TypeError) as error:
+            yield objection(
+                f"whose filepath cannot be filled in ({error}). Use {{epoch}} or {{loss}}."
+            )
+    elif not Path(name).parent.is_dir() or Path(name).is_dir():
+        yield objection(f"which cannot write {name}. Name a file in a folder that exists.")
+    if Path(name).resolve() in [
+        p and p.resolve() for p in (data.path, data.test_path, data.validation_path)
+    ]:
+        yield objection(f"which would overwrite the data in {name}. Name another file.")
 
 
 def _data_conflicts(data: Data) -> Iterator[Objection]:
@@ -177,8 +210,8 @@ def _data_conflicts(data: Data) -> Iterator[Objection]:
     if data.separator not in (None, "tab", "space", r"\t") and len(data.separator.encode()) != 1:
         yield Objection("data.separator", "must be one ASCII character, tab or space.")
     try:
-        codecs.lookup(data.encoding or "utf-8")
-    except LookupError:
+        "a".encode(data.encoding or "utf-8")
+    except (LookupError, ValueError):
         yield Objection("data.encoding", "is not a Python codec name, such as utf-8 or cp1250.")
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from logreg.config.keras_arguments import CALLBACKS, OPTIMIZERS, SCHEDULES, Monitor
 from logreg.config.values import (
     Count,
+    Counts,
     NonNegative,
     Number,
     Positive,
@@ -59,6 +60,8 @@ class Layout(Section):
     """The workbook sheet, by name or position from 0. Default: the one that holds the target."""
     missing: Texts = ()
     """More cell texts that mean "missing"."""
+    skip_rows: Counts = ()
+    """Rows of the training file to leave out, by their numbers as messages give them."""
 
 
 class Data(Layout):

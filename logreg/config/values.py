@@ -59,6 +59,7 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
 Whole = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_number)]
+Counts = Annotated[tuple[Count, ...], BeforeValidator(_listed)]
 Text = Annotated[
     str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
 ]

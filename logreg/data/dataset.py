@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from logreg.arrays import Array, Floats, Inputs, Integers
 from logreg.config.schema import Data, Features
+from logreg.data.copies import merged
+from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import TableSchema
-from logreg.data.tables.stored import StoredFrame, rows_of
 from logreg.spill import taken
 
 
@@ -25,17 +26,26 @@ class Rows:
     weights: Floats | None = None
     groups: Integers | None = None
     times: Floats | None = None
+    copies: Integers | None = None
+    """A number that only a row's copies share, in any split."""
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @cached_property
+    def units(self) -> Integers | None:
+        """A number for the rows that stay together, and that count as one draw."""
+        if self.groups is None or self.copies is None:
+            return self.copies if self.groups is None else self.groups
+        return merged(self.groups, self.copies)
 
     def take(self, indices: Integers) -> Self:
         """The rows at these ascending positions. A run of neighbours is not copied."""
         adjacent = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
         chosen = slice(indices[0], indices[-1] + 1) if adjacent else indices
-        is_frame = isinstance(self.inputs, pd.DataFrame | StoredFrame)
-        inputs = rows_of(self.inputs, chosen) if is_frame else self.inputs[chosen]
-        arrays = {n: getattr(self, n) for n in ("labels", "numbers", "weights", "groups", "times")}
+        inputs = self.inputs.take(chosen) if isinstance(self.inputs, Frame) else self.inputs[chosen]
+        names = ("labels", "numbers", "weights", "groups", "times", "copies")
+        arrays = {name: getattr(self, name) for name in names}
         by_row = {name: taken(array, chosen) for name, array in arrays.items() if array is not None}
         return replace(self, inputs=inputs, **by_row)  # type: ignore[arg-type]
 

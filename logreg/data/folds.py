@@ -50,8 +50,10 @@ def units_of(
     """Each row's unit (its group, or itself); each unit's rarest class; each unit's size."""
     if groups is None:
         return slice(None), labels, np.broadcast_to(1, len(labels))
-    _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    rarest_last = np.argsort(-np.bincount(labels)[labels], kind="stable")
+    sizes = np.bincount(groups)
+    units, sizes = (np.cumsum(sizes > 0) - 1)[groups], sizes[sizes > 0]
+    ranks = np.unique(-np.bincount(labels), return_inverse=True)[1].astype(np.int16)
+    rarest_last = np.argsort(ranks[labels], kind="stable")
     strata = np.empty(len(sizes), np.int32)
     strata[units[rarest_last]] = labels[rarest_last]
     return units, strata, sizes

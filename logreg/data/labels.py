@@ -1,7 +1,8 @@
 """From users' labels to class indices, and back."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,14 +11,17 @@ import pandas as pd
 
 from logreg.arrays import Array
 from logreg.data.dataset import Dataset, Rows
-from logreg.data.tables.levels import case_matters, in_order, level_keys
-from logreg.errors import ConfigError, DataError, counted, listed, nearest, suggestion
+from logreg.data.tables.levels import Folder, Lookup, case_matters, in_order
+from logreg.errors import Alert, ConfigError, DataError, counted, listed, nearest, suggestion
 from logreg.spill import spilled
 
 MAX_CLASSES = 2000
 MOST_FRACTIONAL_CLASSES = 10
 """Half-star ratings are classes. More distinct fractions than this are a measurement."""
 NO_LABEL = ("", "na", "n/a", "nan", "null", "none", "?", "#n/a")
+TRUTHS = frozenset(("yes", "no", "y", "n", "true", "false", "t", "f"))
+NOTABLE_SHARE = 0.05
+"""Of rows without a label."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,8 @@ class Classes:
         return list(self.names)
 
     def find(self, labels: list[str]) -> list[int | None]:
-        exact_case = case_matters(list(self.names))
-        indices = {key: i for i, key in enumerate(level_keys(list(self.names), exact_case))}
-        return [indices.get(key) for key in level_keys([_plain(x) for x in labels], exact_case)]
+        positions = {name: index for index, name in enumerate(self.names)}
+        return Lookup(positions, Folder(case_matters(self.names))).find(map(_plain, labels))
 
     def index(self, label: str, setting: str) -> int:
         index = self.find([label])[0]
@@ -59,7 +62,7 @@ class Classes:
 def with_classes(
     dataset: Dataset, label_map: Mapping[str, str], positive: str | None
 ) -> tuple[Dataset, Classes]:
-    classes = _classes_of(dataset.train, label_map)
+    classes, notes = _classes_of(dataset.train, label_map)
     if len(classes) == 2:
         chosen = 1 if positive is None else classes.index(positive, "data.positive")
         classes = replace(classes, positive=chosen)
@@ -68,15 +71,11 @@ def with_classes(
             f"data.positive: it picks one of two classes, but there are {len(classes)}: "
             f"{listed(classes.names)}. Remove it, or merge classes with data.label_map."
         )
-    indexed, notes = {}, []
-    for name, rows in dataset.splits.items():
-        indexed[name] = with_indices(rows, classes)
-        if left_out := len(rows) - len(indexed[name]):
-            notes.append(f"{rows.place}: left out {counted(left_out, 'row')} without a label.")
+    indexed = {name: with_indices(r, classes, notes.append) for name, r in dataset.splits.items()}
     return replace(dataset, **indexed, notes=(*dataset.notes, *notes)), classes  # type: ignore[arg-type]
 
 
-def with_indices(rows: Rows, classes: Classes) -> Rows:
+def with_indices(rows: Rows, classes: Classes, note: Callable[[str], None]) -> Rows:
     """The rows that have a label, with that label as a class index."""
     codes, texts = _distinct(rows, classes.label_map)
     indices = classes.find(texts)
@@ -91,23 +90,27 @@ def with_indices(rows: Rows, classes: Classes) -> Rows:
     labels = np.array([-1 if i is None else i for i in (*indices, None)], np.int32)[codes]
     if not (labels >= 0).any():
         raise DataError(f"{rows.place}: no row has a label. For such rows, use `logreg predict`.")
+    if left_out := int(np.count_nonzero(labels < 0)):
+        words = [text for text, index in zip(texts, indices, strict=True) if text and index is None]
+        sentence = f"{rows.place}: left out {counted(left_out, 'row')} without a label."
+        if words:
+            sentence += f' If "{words[0]}" is a class, set data.label_map: {{"{words[0]}": NAME}}.'
+        is_notable = left_out >= NOTABLE_SHARE * len(rows) or _could_be_a_code(words, classes.names)
+        note(Alert(sentence) if is_notable else sentence)
     return replace(rows, labels=spilled(labels)).where(labels >= 0)
 
 
-def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> Classes:
+def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> tuple[Classes, list[str]]:
+    """And a note of any spellings that were merged."""
     codes, texts = _distinct(rows, label_map)
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    present = [texts[code] for code in np.argsort(-counts, kind="stable") if texts[code]]
-    numbers = [text for text in present if text.lower() not in NO_LABEL]
-    numeric = len(numbers) > 1 and all(map(_is_number, numbers))
-    # "None" can be a grade, and "NA" one code among others. Elsewhere they mean no label.
-    are_codes = all(len(text) <= 3 and text.isupper() for text in numbers) and len(numbers) > 2
-    kept = ("none", "na") if are_codes or len(numbers) < 2 else ("none",)
-    present = numbers if numeric else [t for t in present if t in numbers or t.lower() in kept]
-    spellings: dict[str, str] = {}
-    for key, text in zip(level_keys(present, case_matters(present)), present, strict=True):
-        spellings.setdefault(key, text)
-    names = in_order(list(spellings.values()))
+    by_text = Counter[str]()
+    for text, count in zip(texts, counts.tolist(), strict=True):
+        by_text[text] += count if text else 0
+    present = _that_are_labels(+by_text, {*map(_plain, label_map.values())}, rows.place)
+    numeric = len(present) > 1 and all(map(_is_number, present))
+    levels = Folder(case_matters(present)).levels(present)
+    names = in_order(list(dict.fromkeys(levels)))
     if len(names) < 2:
         found = f'every label is "{names[0]}"' if names else "no row has a label"
         raise DataError(f"{rows.place}: {found}. Two classes are needed: check data.target.")
@@ -121,7 +124,32 @@ def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> Classes:
         )
     if not numeric and len(names) > 2:
         _refuse_strays(rows, codes, texts, counts)
-    return Classes(tuple(names), None, label_map)
+    merged = [f'"{old}" as "{new}"' for old, new in zip(present, levels, strict=True) if old != new]
+    note = f"{rows.place}: merged spellings of a label, and read {listed(merged)}."
+    advice = "If they are different classes, rename them with data.label_map."
+    return Classes(tuple(names), None, label_map), [Alert(f"{note} {advice}")] if merged else []
+
+
+def _that_are_labels(counts: Counter[str], mapped: set[str], place: str) -> list[str]:
+    """Commonest first. "None" can be a grade, and "NA" one code among others."""
+    present = [text for text, _ in counts.most_common()]
+    sure = [text for text in present if text.lower() not in NO_LABEL or text in mapped]
+    if len(sure) > 1 and all(map(_is_number, sure)):
+        return sure
+    if len(sure) < 2 or (len(sure) > 2 and all(text.isupper() for text in sure)):
+        return [text for text in present if text in sure or text.lower() in ("none", "na")]
+    is_common = counts["NA"] >= max(min(map(counts.__getitem__, sure)) / 2, 0.1 * counts.total())
+    if is_common and "NA" not in sure and not {text.lower() for text in sure} <= TRUTHS:
+        raise DataError(
+            f'{place}: {counts["NA"]:,} rows have the label "NA", which beside {listed(sure, 5)} '
+            "may be a class or no label. For a class, set data.label_map: {NA: NA}. To leave "
+            'the rows out, set data.label_map: {NA: ""}.'
+        )
+    return [text for text in present if text in sure or text.lower() == "none"]
+
+
+def _could_be_a_code(words: list[str], classes: tuple[str, ...]) -> bool:
+    return "NA" in words and all(x.isupper() and x.lower() not in TRUTHS for x in classes)
 
 
 def _refuse_strays(rows: Rows, codes: Array, texts: list[str], counts: Array) -> None:

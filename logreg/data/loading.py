@@ -1,13 +1,19 @@
 """From the `data:` section to labelled splits."""
 
+from dataclasses import replace
 from importlib import import_module
 
+import numpy as np
+
 from logreg.config.schema import Data, Features
+from logreg.data.copies import find_copies
 from logreg.data.dataset import Adapter, Dataset
 from logreg.data.files import ensure_present
 from logreg.data.labels import Classes, with_classes
 from logreg.data.splits import split
+from logreg.data.tables.schema import FEATURE_ROLES
 from logreg.plugins import is_plugin
+from logreg.spill import spilled
 
 
 def load_splits(data: Data, features: Features) -> tuple[Dataset, Classes]:
@@ -16,4 +22,19 @@ def load_splits(data: Data, features: Features) -> tuple[Dataset, Classes]:
     module = "custom" if is_plugin(data.adapter) else data.adapter
     adapter: Adapter = import_module(f"logreg.data.adapters.{module}").load
     dataset, classes = with_classes(adapter(data, features), data.label_map, data.positive)
-    return split(dataset, data), classes
+    return split(_with_copies(dataset), data), classes
+
+
+def _with_copies(dataset: Dataset) -> Dataset:
+    splits, table = dataset.splits, dataset.source.table
+    labels = [rows.labels for rows in splits.values()]
+    copies = find_copies(
+        [rows.inputs for rows in splits.values()],
+        np.concatenate(labels),
+        table.having(*FEATURE_ROLES) if table else (),
+    )
+    if copies is None:
+        return dataset
+    parts = np.split(spilled(copies), np.cumsum([*map(len, labels)])[:-1])
+    marked = {n: replace(splits[n], copies=part) for n, part in zip(splits, parts, strict=True)}
+    return replace(dataset, **marked)  # type: ignore[arg-type]

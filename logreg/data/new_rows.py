@@ -1,6 +1,7 @@
 """Rows to score, from a file or from memory, read as the training rows were."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,54 +9,69 @@ import numpy as np
 import pandas as pd
 
 from logreg.arrays import Array, Inputs, Values
-from logreg.config.schema import Layout
 from logreg.data.adapters import idx, libsvm, npz, table
 from logreg.data.array_rows import array_rows, as_values
 from logreg.data.dataset import Rows
-from logreg.data.tables.cells import CellReader
-from logreg.data.tables.columns import typed_frame
+from logreg.data.tables.frame import Frame
+from logreg.data.tables.in_memory import from_frame
+from logreg.data.tables.later import LaterReader
 from logreg.data.tables.levels import as_levels
 from logreg.data.tables.raw import Request
-from logreg.data.tables.reading import from_frame, read_chunks, read_table, request_for
 from logreg.data.tables.schema import FEATURE_ROLES, TableSchema
-from logreg.errors import DataError, listed
+from logreg.data.tables.sources import read_chunks, read_table, request_for
+from logreg.data.tables.training import numeric_columns
+from logreg.errors import Alert, DataError, listed
 
 IN_PARTS = "Split the file."
 
 Note = Callable[[str], None]
 
 
-def table_in_memory(rows: Any, schema: TableSchema) -> pd.DataFrame:
+def table_in_memory(rows: Any, schema: TableSchema, note: Note) -> Frame:
     """From a DataFrame, a mapping of columns, one record or a list of them, or a bare array."""
     if isinstance(rows, pd.Series) or (
         isinstance(rows, Mapping) and not any(map(np.ndim, rows.values()))
     ):
         rows = [dict(rows)]
-    frame, names = pd.DataFrame(rows), schema.having(*FEATURE_ROLES)
-    if list(frame.columns) == list(range(frame.shape[1])) and not set(names) <= set(
-        map(str, frame)
-    ):
-        fitting = [n for n in request_for(schema, False).namings if len(n) == frame.shape[1]]
+    if not isinstance(rows, pd.DataFrame):  # Else pandas makes floats of whole numbers and None.
+        rows = pd.DataFrame(rows, dtype=None if isinstance(rows, np.ndarray) else object)
+    names = schema.having(*FEATURE_ROLES)
+    if list(rows.columns) == list(range(rows.shape[1])) and not set(names) <= set(map(str, rows)):
+        fitting = [n for n in request_for(schema, False).namings if len(n) == rows.shape[1]]
         if not fitting:
             raise DataError(
-                f"the rows have {frame.shape[1]} unnamed columns. The model needs {listed(names)}."
+                f"the rows have {rows.shape[1]} unnamed columns. The model needs {listed(names)}."
             )
-        frame = frame.set_axis(fitting[0], axis=1)
-    return typed_frame(from_frame(frame), schema)
+        rows = rows.set_axis(fitting[0], axis=1)
+    frame = LaterReader(schema).frame(from_frame(rows))
+    return replace(frame, columns={**frame.columns, **dict(_as_in_the_file(frame, schema, note))})
+
+
+def _as_in_the_file(frame: Frame, schema: TableSchema, note: Note) -> Iterator[tuple[str, Any]]:
+    """`pandas.read_csv` makes a blank of a level such as `None`."""
+    for name, (word, *others) in schema.lost_in_pandas.items():
+        levels = frame.columns.get(name)
+        if not isinstance(levels, pd.Categorical) or word in levels.categories:
+            continue
+        if not others:
+            yield name, levels.add_categories([word]).fillna(word)
+        elif levels.isna().any():
+            sentence = f'Column "{name}" has blanks, which may be the level "{word}" of training.'
+            note(Alert(f"{sentence} Give pandas.read_csv keep_default_na=False."))
 
 
 def table_chunks(path: Path, schema: TableSchema, note: Note) -> Iterator[Inputs]:
-    for raw in read_chunks(path, request_for(schema, labelled=False)):
-        yield typed_frame(raw, schema)
+    request = request_for(schema, labelled=False)
+    reader = LaterReader(schema, lambda: read_chunks(path, request))
+    for raw in read_chunks(path, request):
+        yield reader.frame(raw)
     for sentence in raw.notes:
         note(sentence)
 
 
 def labelled_table(path: Path, schema: TableSchema, note: Note) -> Rows:
     raw = read_table(path, request_for(schema, labelled=True), IN_PARTS)
-    for sentence in raw.notes:
-        note(sentence)
-    return table.labelled_rows(raw, schema)
+    return table.labelled_rows(raw, schema, note)
 
 
 def array_in_memory(rows: Any, width: int, place: str = "the rows") -> Values:
@@ -84,12 +100,12 @@ def array_file(path: Path, width: int, first_index: int | None) -> tuple[Values,
         values = idx.read_idx(path)
     else:
         raw = read_table(path, Request(), IN_PARTS)
-        reader, names = CellReader(raw, Layout()), list(raw.names)
+        names = list(raw.names)
         if len(names) == width + 1:
             target = raw.find("label") or names[-1]
             labels = np.asarray(as_levels(raw.column(target), ()))
             names.remove(target)
-        values = np.column_stack([reader.read(name, "numeric") for name in names])
+        values = np.column_stack(numeric_columns(raw, names))
     return array_in_memory(values, width, str(path)), labels
 
 

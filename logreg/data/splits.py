@@ -50,7 +50,7 @@ def _held_out(rows: Rows, count: int, rng: np.random.Generator, name: str) -> Ma
     if rows.times is not None:
         held = time_rank(rows.times) >= len(rows) - count
     else:
-        units, strata, sizes = units_of(rows.labels, rows.groups)
+        units, strata, sizes = units_of(rows.labels, rows.units)
         order = shuffled_by_stratum(strata, rng)
         chosen = np.zeros(len(order), bool)
         members = np.split(order, np.cumsum(np.bincount(strata))[:-1])

@@ -107,7 +107,7 @@ class Scores:
         logs = predictor.of_matrix(matrix or predictor.encoder.matrix(rows.inputs))
         weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
         predicted = by_row(lambda piece: predictor.decide(np.exp(piece)).astype(np.int32), logs)
-        return cls(logs, predicted, rows.labels, weights, rows.groups, predictor.classes.positive)
+        return cls(logs, predicted, rows.labels, weights, rows.units, predictor.classes.positive)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

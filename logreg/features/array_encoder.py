@@ -9,10 +9,16 @@ from logreg.config.schema import Section
 from logreg.data.dataset import Source
 from logreg.matrices import Matrix
 
+MOST_UNUSED = 2**20
+"""Up to this many, unused columns cost little, and the model takes the rows as they are."""
+
 
 class ArrayEncoder(Section):
     kind: Literal["array"] = "array"
-    width: int
+    inputs: int
+    """The values in a row."""
+    columns: list[int] | None = None
+    """Those that are features, where most are zero in every training row."""
     divisor: float = 1.0
     means: list[float] | None = None
     deviations: list[float] | None = None
@@ -21,14 +27,20 @@ class ArrayEncoder(Section):
 
     @classmethod
     def fit(cls, values: Values, source: Source, standardise: bool) -> Self:
-        means = deviations = None
+        means = deviations = columns = None
+        inputs = values.shape[1]
+        if inputs > MOST_UNUSED and not isinstance(values, np.ndarray):
+            used = np.flatnonzero(Matrix(values).entries_by_column())
+            if len(used) and inputs - len(used) > MOST_UNUSED:
+                columns, values = used.tolist(), values[:, used]
         if standardise:
             centres, spreads = Matrix(values).moments()
             deviations = np.where(spreads > 0, spreads, 1).tolist()
             # Centring would fill a sparse matrix.
             means = centres.tolist() if isinstance(values, np.ndarray) else None
         return cls(
-            width=values.shape[1],
+            inputs=inputs,
+            columns=columns,
             divisor=1.0 if standardise else source.divisor,
             means=means,
             deviations=deviations,
@@ -36,7 +48,12 @@ class ArrayEncoder(Section):
             first_index=source.first_index,
         )
 
+    @property
+    def width(self) -> int:
+        return self.inputs if self.columns is None else len(self.columns)
+
     def matrix(self, values: Values) -> Matrix:
+        values = values if self.columns is None else values[:, self.columns]
         if self.means is None and self.deviations is None and self.divisor == 1:
             return Matrix(values)
         centres, spreads = self.units()
@@ -52,4 +69,4 @@ class ArrayEncoder(Section):
 
     def terms(self) -> list[str]:
         first = self.first_index or 0
-        return [f"x{index}" for index in range(first, first + self.width)]
+        return [f"x{first + index}" for index in self.columns or range(self.inputs)]

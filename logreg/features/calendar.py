@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Floats
+from logreg.arrays import Array, Floats
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 PARTS = {
@@ -15,14 +15,19 @@ COUNTED_IN = {"month": ("M", 0), "weekday": ("D", 3), "hour": ("h", 0)}
 """NumPy's unit, and the level at which 1970 begins."""
 
 
-def years(dates: pd.Series) -> Floats:
-    days: Floats = ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(np.float64)
+def years(dates: Array) -> Floats:
+    days: Floats = (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     return 1970 + days / 365.2425
 
 
-def part(dates: pd.Series, name: str) -> pd.Categorical:
-    moments = dates.to_numpy()
+def part(dates: Array, name: str) -> pd.Categorical:
     unit, first = COUNTED_IN[name]
-    codes = (moments.astype(f"datetime64[{unit}]").view(np.int64) + first) % len(PARTS[name])
-    codes = np.where(np.isnat(moments), -1, codes.astype(np.int8))
+    codes = (dates.astype(f"datetime64[{unit}]").view(np.int64) + first) % len(PARTS[name])
+    codes = np.where(np.isnat(dates), -1, codes.astype(np.int8))
     return pd.Categorical.from_codes(codes, PARTS[name], validate=False)
+
+
+def hours(seconds: Floats) -> pd.Categorical:
+    """Of times of day."""
+    codes = np.nan_to_num(seconds // 3600 % 24, nan=-1).astype(np.int8)
+    return pd.Categorical.from_codes(codes, PARTS["hour"], validate=False)

@@ -1,16 +1,18 @@
 """One categorical column as one-hot features."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from logreg.arrays import Integers
 from logreg.config.schema import Section
-from logreg.data.tables.levels import case_matters, in_order, level_keys
-from logreg.errors import DataError, suggestion
+from logreg.data.tables.levels import Folder, Lookup, case_matters, in_order
+from logreg.data.tables.names import says_id
+from logreg.errors import Alert, DataError, listed, suggestion
 
 BLANK, POOLED = "(missing)", "(other)"
 REFERENCE, UNSEEN = -1, -2
@@ -37,9 +39,9 @@ class CategoricalTerms(Section):
         pairs = zip([BLANK, *values.categories.tolist()], by_code.tolist(), strict=True)
         spellings = sorted(((x, count) for x, count in pairs if count), key=lambda p: (-p[1], p[0]))
         texts = [text for text, _ in spellings]
-        exact_case, commonest, merged = case_matters(texts), dict[str, str](), Counter[str]()
-        for key, (text, count) in zip(_keys(texts, exact_case), spellings, strict=True):
-            merged[commonest.setdefault(key, text)] += count
+        exact_case, merged = case_matters(texts, says_id(column)), Counter[str]()
+        for level, (_, count) in zip(_folder(exact_case).levels(texts), spellings, strict=True):
+            merged[level] += count
         kept = dict(merged)
         if len(merged) > POOL_FROM_LEVELS:
             kept = {x: n for x, n in merged.most_common(MOST_LEVELS) if n >= LEAST_ROWS_A_LEVEL}
@@ -77,36 +79,37 @@ class CategoricalTerms(Section):
 
     def _lookup(self, values: pd.Categorical) -> Integers:
         """By category code. A blank's code is -1, so it comes last."""
-        texts = [*values.categories.tolist(), BLANK]
-        positions = [self._by_spelling.get(text, UNSEEN) for text in texts]
-        if UNSEEN in positions[:-1]:
-            positions = [self._by_key.get(key, UNSEEN) for key in _keys(texts, self.exact_case)]
-        return np.array(positions, np.int32)
+        found = self._known.find(values.categories.tolist())
+        found.append(self._known.positions.get(BLANK))
+        return np.array([UNSEEN if position is None else position for position in found], np.int32)
 
     @cached_property
-    def _by_spelling(self) -> dict[str, int]:
+    def _known(self) -> Lookup:
         pool = REFERENCE if self.reference == POOLED else len(self.levels) - 1
         positions = dict.fromkeys(self.pooled, pool) | {x: i for i, x in enumerate(self.levels)}
-        return positions | ({} if self.reference is None else {self.reference: REFERENCE})
-
-    @cached_property
-    def _by_key(self) -> dict[str, int]:
-        keys = _keys(list(self._by_spelling), self.exact_case)
-        return dict(zip(keys, self._by_spelling.values(), strict=True))
+        positions |= {} if self.reference is None else {self.reference: REFERENCE}
+        return Lookup(positions, _folder(self.exact_case))
 
 
-def _keys(levels: Any, exact_case: bool) -> list[str]:
+def unseen_levels(counts: Mapping[str, int]) -> Iterator[Alert]:
+    """From each column's cells."""
+    if counts:
+        cells = listed(f"{column} ({count:,})" for column, count in counts.items())
+        yield Alert(f"Cells with a level unseen in training, scored as the average level: {cells}.")
+
+
+def _folder(exact_case: bool) -> Folder:
     """Among features, `Paris.` is `Paris` too. Among labels it is refused."""
-    return [key.removesuffix(".") for key in level_keys(levels, exact_case)]
+    return Folder(exact_case, drops_full_stop=True)
 
 
 def _baseline(column: str, levels: list[str], reference: str | None, exact_case: bool) -> str:
     if reference is None:
         return levels[0]
-    *keys, wanted = _keys([*levels, reference], exact_case)
-    if wanted not in keys:
+    known = Lookup({level: index for index, level in enumerate(levels)}, _folder(exact_case))
+    if (index := known.find([reference])[0]) is None:
         raise DataError(
             f'features.reference: column "{column}" has no level "{reference}" in the training '
             f"rows. {suggestion(reference, levels)}"
         )
-    return levels[keys.index(wanted)]
+    return levels[index]

@@ -11,7 +11,7 @@ import numpy as np
 
 from logreg.arrays import Floats
 from logreg.config.schema import Features, Section
-from logreg.data.tables.stored import by_column
+from logreg.data.tables.frame import by_column
 from logreg.errors import DataError
 
 Reader = Callable[[str], Floats]

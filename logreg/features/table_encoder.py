@@ -1,4 +1,4 @@
-"""A typed DataFrame as a matrix: numeric terms, then one-hot levels, then words."""
+"""Typed columns as a matrix: numeric terms, then one-hot levels, then words."""
 
 import itertools
 import math
@@ -12,9 +12,9 @@ from scipy import sparse
 
 from logreg.arrays import Floats, Integers, Values
 from logreg.config.schema import Features, Section
-from logreg.data.tables.raw import name_key
+from logreg.data.tables.frame import Frame, by_column
+from logreg.data.tables.names import name_key
 from logreg.data.tables.schema import TableSchema
-from logreg.data.tables.stored import Frame, StoredFrame, by_column
 from logreg.errors import DataError, suggestion
 from logreg.features import calendar
 from logreg.features.categorical import UNSEEN, CategoricalTerms
@@ -52,7 +52,7 @@ class TableEncoder(Section):
                 f"features.polynomial: degree {settings.polynomial} of {len(expanded):,} columns "
                 f"makes {count - 1:,} terms, and the limit is {MAX_NUMERIC_TERMS:,}. Lower it."
             )
-        if not isinstance(frame, StoredFrame):
+        if frame.positions is None:
             require_memory(len(frame) * count * DENSE_BYTES, "The numeric features", STREAM_ADVICE)
         levels = _level_readers(frame, table)
         references = _references(settings.reference, list(levels))
@@ -64,9 +64,9 @@ class TableEncoder(Section):
         encoder = cls(
             table=table,
             numeric=NumericTerms.fit(
-                partial(_numbers, frame),
+                partial(_numbers, frame, table),
                 len(frame),
-                expanded + table.having("date"),
+                expanded + table.having("date", "time of day"),
                 expanded,
                 settings,
             ),
@@ -102,13 +102,13 @@ class TableEncoder(Section):
     def unseen(self, frame: Frame) -> dict[str, int]:
         """How many cells of each column hold a level that training did not have."""
         parts = [part for part in self.categorical if part.column in frame]
-        counts = {part.column: part.unseen(frame[part.column].array) for part in parts}
+        counts = {part.column: part.unseen(frame[part.column]) for part in parts}
         return {column: count for column, count in counts.items() if count}
 
     def matrix(self, frame: Frame) -> Matrix:
         """Sparse where that is smaller. On disk if the frame is."""
         shape = len(frame), self._slots if self._is_sparse else self.width
-        if not isinstance(frame, StoredFrame):
+        if frame.positions is None:
             size = math.prod(shape) * (SPARSE_BYTES if self._is_sparse else DENSE_BYTES)
             require_memory(size, "The encoded rows", STREAM_ADVICE)
             return Matrix(self._encoded(frame, np.empty(shape)))
@@ -143,7 +143,7 @@ class TableEncoder(Section):
             self._is_sparse,
         )
         starts = np.cumsum([numeric, *(part.width for part in self.categorical)])
-        numbers = {name: _numbers(frame, name) for name in self.numeric.fills}
+        numbers = {name: _numbers(frame, self.table, name) for name in self.numeric.fills}
         levels = _level_readers(frame, self.table)
         parts = {part.column: part for part in self.categorical}
         positions = [
@@ -194,18 +194,23 @@ class TableEncoder(Section):
         return values
 
 
-def _numbers(frame: Frame, name: str) -> Floats:
-    column = frame[name]
-    return calendar.years(column) if column.dtype.kind == "M" else column.to_numpy()
+def _numbers(frame: Frame, table: TableSchema, name: str) -> Floats:
+    """Dates in years, and times of day in hours."""
+    column: Floats = frame[name]
+    if table.roles[name] == "date":
+        return calendar.years(column)
+    return column / 3600 if table.roles[name] == "time of day" else column
 
 
 def _level_readers(frame: Frame, table: TableSchema) -> dict[str, Callable[[], pd.Categorical]]:
-    def read(name: str, part: str | None = None) -> pd.Categorical:
-        return frame[name].array if part is None else calendar.part(frame[name], part)
+    def read(name: str, levels_of: Callable[[Any], pd.Categorical]) -> pd.Categorical:
+        return levels_of(frame[name])
 
-    readers = {name: partial(read, name) for name in table.having("categorical")}
+    readers = {name: partial(read, name, lambda x: x) for name in table.having("categorical")}
     for name, part in itertools.product(table.having("date"), calendar.PARTS):
-        readers[f"{name} ({part})"] = partial(read, name, part)
+        readers[f"{name} ({part})"] = partial(read, name, partial(calendar.part, name=part))
+    for name in table.having("time of day"):
+        readers[f"{name} (hour)"] = partial(read, name, calendar.hours)
     return dict(readers)
 
 

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from logreg.arrays import Integers, Values
 from logreg.config.schema import Section
-from logreg.data.tables.stored import Frame, rows_of
+from logreg.data.tables.frame import Frame
 from logreg.parallel import ahead, spans
 
 MOST_WORDS = 200_000
@@ -29,7 +29,7 @@ class TextTerms(Section):
     @classmethod
     def fit(cls, column: str, frame: Frame) -> Self:
         documents = pd.Series(index=pd.Index([], dtype="str"), dtype=float)
-        pieces = (rows_of(frame, rows)[column] for rows in spans(len(frame), CHUNK_ROWS))
+        pieces = (frame.take(rows)[column] for rows in spans(len(frame), CHUNK_ROWS))
         for counts in ahead(_documents, pieces):
             documents = documents.add(counts, fill_value=0)
         documents = documents.sort_index()
@@ -44,7 +44,7 @@ class TextTerms(Section):
     def terms(self) -> list[str]:
         return [f"{self.column}:{word}" for word in self.words]
 
-    def features(self, texts: pd.Series) -> Values:
+    def features(self, texts: pa.ChunkedArray) -> Values:
         words, rows = _words(texts)
         positions = pc.index_in(words, pa.array(self.words, words.type)).fill_null(-1).to_numpy()
         known = positions >= 0
@@ -54,7 +54,7 @@ class TextTerms(Section):
         return values
 
 
-def _documents(texts: pd.Series) -> pd.Series:
+def _documents(texts: pa.ChunkedArray) -> pd.Series:
     """For each word, the number of texts that hold it."""
     words, rows = _words(texts)
     encoded = pc.dictionary_encode(words)
@@ -63,9 +63,9 @@ def _documents(texts: pd.Series) -> pd.Series:
     return pd.Series(documents, encoded.dictionary.to_pandas())
 
 
-def _words(texts: pd.Series) -> tuple[Any, Integers]:
+def _words(texts: pa.ChunkedArray) -> tuple[Any, Integers]:
     """Every word of two or more characters, in lower case, and the row that it is in."""
-    cells = pa.table({"text": texts})["text"].cast(pa.large_string()).combine_chunks()
+    cells = texts.cast(pa.large_string()).combine_chunks()
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.utf8_normalize(cells, "NFKD")
     spaced = pc.replace_substring_regex(pc.utf8_lower(cells), r"[^\pL\pN\pM_ ]+", " ")

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import FEATURE_ROLES
 from logreg.reporting.canvas import INK, PALETTE, label, legend_above, short
 from logreg.results import Results
@@ -41,7 +41,8 @@ def draw(results: Results, axes: Any) -> None:
     limits = axes.get_xlim(), axes.get_ylim()
     across, up = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in limits))
     grid = np.column_stack([across.ravel(), up.ravel()])
-    logs = predictor.log_probabilities(pd.DataFrame(grid, columns=names) if is_table else grid)
+    inputs = Frame(dict(zip(names, grid.T, strict=True)), len(grid)) if is_table else grid
+    logs = predictor.log_probabilities(inputs)
     if (positive := task.classes.positive) is not None:
         leads = [np.exp(logs[:, positive]) - predictor.threshold]
     else:

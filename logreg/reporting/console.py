@@ -10,7 +10,7 @@ from rich import progress as bars
 
 from logreg.config import Config
 from logreg.evaluation.metrics import Metrics
-from logreg.reporting import wording
+from logreg.reporting import attention, wording
 from logreg.reporting.terminal import Terminal
 from logreg.results import Results
 from logreg.task import Task
@@ -21,7 +21,9 @@ MOST_LINES = 50
 
 
 def show_data(terminal: Terminal, task: Task, every_column: bool = False) -> None:
-    for note in task.dataset.notes:
+    if terminal.console.quiet:
+        return
+    for note in wording.data_notes(task):
         terminal.line(note, "dim")
     if roles := wording.column_roles(task):
         if len(roles) > MOST_COLUMNS and not every_column:
@@ -29,6 +31,13 @@ def show_data(terminal: Terminal, task: Task, every_column: bool = False) -> Non
             roles = [*roles[:MOST_COLUMNS], (rest, "", "`logreg check` shows them all")]
         terminal.table(("Column", "Role", ""), roles)
     terminal.line(wording.data_summary(task))
+
+
+def show_check(terminal: Terminal, task: Task) -> None:
+    show_data(terminal, task, every_column=True)
+    for sentence in attention.of_data(task):
+        terminal.line(sentence, "yellow")
+    terminal.line("The config and its data are valid.")
 
 
 @contextmanager
@@ -84,7 +93,7 @@ def show_results(terminal: Terminal, results: Results, folder: Path) -> None:
         terminal.line(note, "dim")
     by_split = {split.replace("_", "-"): metrics for split, metrics in results.metrics.items()}
     show_metrics(terminal, by_split | {"majority baseline": results.baseline})
-    for sentence in wording.attention(results):
+    for sentence in attention.of_results(results):
         terminal.line(sentence, "yellow")
     terminal.line(f"Run folder:  {folder}")
     terminal.line(f"Report:      {folder / 'report.html'}")

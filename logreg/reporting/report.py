@@ -12,9 +12,8 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from logreg.data.tables.stored import rows_of
 from logreg.evaluation.metrics import per_class
-from logreg.reporting import pictures, wording
+from logreg.reporting import attention, pictures, wording
 from logreg.reporting.figures import Picture
 from logreg.results import Results
 
@@ -36,7 +35,7 @@ def render_report(
         scored=len(results.scores[results.headline].labels),
         metric_names=wording.METRIC_NAMES,
         fit_summary=wording.fit_summary(results),
-        attention=list(wording.attention(results)),
+        attention=list(attention.of_results(results)),
         figures=figures,
         classes=_classes(results),
         terms=_terms(results, coefficients),
@@ -44,7 +43,7 @@ def render_report(
         statistics=inference.statistics if inference else {},
         mistakes=list(_mistakes(results)),
         data_summary=wording.data_summary(task),
-        notes=[*task.dataset.notes, *wording.notes(results)],
+        notes=[*wording.data_notes(task), *wording.notes(results)],
         columns=wording.column_roles(task)[:MOST_COLUMNS],
         config_yaml=config_yaml,
         versions=_versions(),
@@ -123,8 +122,10 @@ def _mistakes(results: Results) -> Iterator[dict[str, Any]]:
                 pictures.image_of_row(rows.inputs[index], source.image_shape)
             )
         elif source.table:
-            row = rows_of(rows.inputs, slice(index, index + 1))
-            cells = pd.Series({n: row[n].iloc[0] for n in list(row)[:MOST_CELLS]}).dropna()
+            row = rows.inputs.take(slice(index, index + 1))
+            cells = pd.Series(
+                {n: pd.Series(np.asarray(row[n]))[0] for n in list(row)[:MOST_CELLS]}
+            ).dropna()
             texts = (f"{value:.7g}" if isinstance(value, float) else str(value) for value in cells)
             mistake["cells"] = " · ".join(
                 f"{n}: {t:.120}" for n, t in zip(cells.index, texts, strict=True)

@@ -11,7 +11,7 @@ import pyarrow.csv
 from scipy import special
 
 from logreg.arrays import Floats, Inputs, Integers
-from logreg.data.tables.stored import rows_of
+from logreg.data.tables.levels import as_text
 from logreg.evaluation.intervals import Z
 from logreg.features import TableEncoder
 from logreg.model.predictor import Predictor
@@ -59,9 +59,7 @@ def prediction_table(
     """Identifiers, any `leading` columns, the prediction, and each class's probability."""
     encoder, names = predictor.encoder, predictor.classes.names
     identifiers = encoder.table.having("identifier") if isinstance(encoder, TableEncoder) else []
-    columns = [
-        (name, pa.array(inputs[name].astype("str"))) for name in identifiers if name in inputs
-    ]
+    columns = [(name, _as_text(inputs[name])) for name in identifiers if name in inputs]
     taken = {*leading, "prediction", *(f"p_{name}" for name in names)}
     columns = [(f"{name} (input)" if name in taken else name, values) for name, values in columns]
     columns += [
@@ -70,6 +68,11 @@ def prediction_table(
     ]
     columns += [(f"p_{name}", probabilities[:, index]) for index, name in enumerate(names)]
     return pa.table([values for _, values in columns], [name for name, _ in columns])
+
+
+def _as_text(column: Any) -> Any:
+    """An identifier, or the levels of a group."""
+    return as_text(pa.array(column)) if isinstance(column, pd.Categorical) else column
 
 
 def class_names(predictor: Predictor, indices: Integers) -> pa.Array:
@@ -89,7 +92,7 @@ def held_out_predictions(results: Results) -> Iterator[pa.Table]:
             "label": class_names(predictor, rows.labels[span]),
         }
         probabilities = np.exp(results.scores[split].log_probabilities[span])
-        inputs = rows_of(rows.inputs, span) if is_table else None
+        inputs = rows.inputs.take(span) if is_table else None
         return prediction_table(predictor, inputs, probabilities, leading)
 
     yield (heading := piece("train", slice(0, 0)))

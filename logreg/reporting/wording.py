@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logreg.errors import counted, listed
+from logreg.data.tables.cells import describe
+from logreg.errors import Alert, counted, listed
 from logreg.features import TableEncoder
+from logreg.features.categorical import unseen_levels
+from logreg.reporting import attention
 from logreg.results import Results
 from logreg.task import Task
 
@@ -17,9 +20,6 @@ METRIC_NAMES = {
     "f1": "F1",
     "brier": "Brier score",
 }
-RARE_BELOW_ROWS = 20
-RARE_BELOW_SHARE = 0.01
-REPEATS_FROM_SHARE = 0.01
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -45,6 +45,10 @@ def split_name(split: str) -> str:
     return {"train": "training", "cross_validation": "cross-validation"}.get(split, split)
 
 
+def data_notes(task: Task) -> list[str]:
+    return [note for note in task.dataset.notes if not isinstance(note, Alert)]
+
+
 def data_summary(task: Task) -> str:
     classes = task.classes
     sizes = ", ".join(f"{len(rows):,} {split_name(s)}" for s, rows in task.dataset.splits.items())
@@ -60,7 +64,9 @@ def column_roles(task: Task) -> list[tuple[str, str, str]]:
     encoder, data = task.encoder, task.dataset.source.table
     if not isinstance(encoder, TableEncoder) or data is None:
         return []
-    details = {name: f"{counted(n, 'blank')} imputed" for name, n in encoder.numeric.blanks.items()}
+    details = {name: describe(reading) for name, reading in data.readings.items()}
+    for name, count in encoder.numeric.blanks.items():
+        details[name] += f"; {counted(count, 'blank')} imputed"
     details |= {part.column: counted(part.width, "word") for part in encoder.text}
     for part in encoder.categorical:
         facts = [counted(part.width + (part.reference is not None), "level")]
@@ -98,58 +104,11 @@ def fit_summary(results: Results) -> str:
     )
 
 
-def attention(results: Results) -> Iterator[str]:
-    """What a reader should know before trusting the figures."""
-    task, fit = results.task, results.fit
-    if results.separated:
-        yield (
-            f"Separation: {listed(results.separated)} can classify some rows perfectly, so no "
-            "finite estimate or p-value exists there. Use loss.l2: auto, or loss.firth: true."
-        )
-    elif fit.converged is False:
-        yield (
-            "The solver could not prove that it reached the optimum, so do not rely on these "
-            "weights. Raise loss.l2, or set features.scale to standard."
-        )
-    for column in results.leaks:
-        yield (
-            f'Likely leak: the column "{column}" alone predicts the target almost perfectly. '
-            "If it is not known beforehand, add it to features.ignore."
-        )
-    for split, count in results.repeats.items():
-        if count >= REPEATS_FROM_SHARE * len(task.dataset.splits[split]):
-            yield (
-                f"Duplicates: {count:,} of the {split} rows also occur in training, which can "
-                "flatter the figures. Remove repeated rows, or set data.group."
-            )
-    counts = np.bincount(task.dataset.train.labels, minlength=len(task.classes))
-    scarce = (counts < RARE_BELOW_ROWS) | (counts < RARE_BELOW_SHARE * counts.max())
-    if rare := [f"{task.classes.names[k]} ({counts[k]:,})" for k in np.flatnonzero(scarce)]:
-        yield (
-            f"Rare class, with its training rows: {listed(rare)}. Judge by PR AUC and the "
-            "per-class figures, not by accuracy."
-        )
-    if results.collinear:
-        yield (
-            f"Collinear: {listed(results.collinear)} can be computed from earlier terms, and so "
-            "got no estimate. Remove one column of each such set."
-        )
-    loss, chance = results.metrics[results.headline]["log_loss"], results.baseline["log_loss"]
-    if loss and chance and loss > 1.001 * chance and not task.config.loss.class_weight:
-        advice = "" if task.config.exact else " Try a lower optimizer.learning_rate."
-        yield f"The log loss is worse than that of guessing by class shares alone.{advice}"
-
-
 def notes(results: Results) -> Iterator[str]:
     """Smaller things that came to light after the data was described."""
-    yield from unseen_levels(results.unseen)
+    told = set(attention.of_data(results.task))
+    yield from (note for note in unseen_levels(results.task.unseen) if note not in told)
     if results.task.config.unpenalised and results.fit.inference is None:
         yield "There are too many coefficients for standard errors and the check for separation."
     if results.task.config.unpenalised and results.task.config.loss.class_weight:
         yield "A fit with class weights has no standard errors."
-
-
-def unseen_levels(counts: dict[str, int]) -> Iterator[str]:
-    if counts:
-        cells = listed(f"{column} ({count:,})" for column, count in counts.items())
-        yield f"Cells with a level unseen in training, scored as the average level: {cells}."

@@ -1,16 +1,23 @@
 """Files that are either whole or absent."""
 
 import os
+import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+PARTIAL = ".partial-"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path, which takes the place of `path` once it is safely on disk."""
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex}{path.suffix}")
     try:
+        partial.touch()
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, partial)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())

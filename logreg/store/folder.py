@@ -14,9 +14,9 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from logreg.errors import ConfigError, DataError, TrainingError
-from logreg.store.atomic import write_atomically
+from logreg.store.atomic import PARTIAL, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 CONFIG, METRICS, CHECKSUMS = "config.yaml", "metrics.json", "checksums.json"
 FEATURES, WEIGHTS, NETWORK = "features.json", "weights.npz", "model.keras"
 STARTED, CHECKPOINT, LOCK = "unfinished.json", "checkpoint.npz", ".lock"
@@ -58,6 +58,8 @@ class RunFolder:
         """Keep other processes out, and turn a failure to write into a message."""
         try:
             with FileLock(self.path / LOCK, blocking=False):
+                for leftover in self.path.rglob(f"{PARTIAL}*"):
+                    leftover.unlink()
                 yield
         except Timeout:
             raise DataError(f"{self.path}: another process is still writing this run.") from None
@@ -95,8 +97,9 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def discard(self) -> None:
-        """Empty a folder that this process claimed, so that the corrected config can use it."""
-        for entry in self.path.iterdir():
+        """Empty a folder without a fit or a checkpoint, so that a corrected config can use it."""
+        is_of_use = (self.path / WEIGHTS).exists() or (self.path / CHECKPOINT).exists()
+        for entry in () if is_of_use else self.path.iterdir():
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
     def verified_metrics(self) -> dict[str, Any]:

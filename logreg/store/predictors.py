@@ -1,5 +1,6 @@
 """A `Predictor` as `features.json` and `weights.npz`. Neither holds code or a pickle."""
 
+import json
 import zipfile
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from logreg.features import Encoder
 from logreg.model.predictor import Predictor
 from logreg.store.atomic import replacing, write_atomically
 from logreg.store.folder import FEATURES, WEIGHTS, RunFolder
+from logreg.store.migrations import from_format_1
 
 
 class FeaturesFile(Section):
@@ -36,11 +38,14 @@ def save_predictor(folder: RunFolder, predictor: Predictor) -> None:
         np.savez(partial, coefficients=predictor.coefficients)
 
 
-def load_predictor(folder: RunFolder) -> Predictor:
+def load_predictor(folder: RunFolder, version: int) -> Predictor:
     try:
-        content = FeaturesFile.model_validate_json((folder.path / FEATURES).read_bytes())
+        text = (folder.path / FEATURES).read_bytes()
+        if version == 1:
+            text = json.dumps(from_format_1(json.loads(text))).encode()
+        content = FeaturesFile.model_validate_json(text)
         positive = None if content.positive is None else content.classes.index(content.positive)
-    except ValueError:
+    except (ValueError, KeyError):
         raise folder.damaged(FEATURES) from None
     try:
         with np.load(folder.path / WEIGHTS) as arrays:

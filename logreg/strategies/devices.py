@@ -9,12 +9,13 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from logreg import host
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, TrainingError, counted
 from logreg.parallel import limited_threads
 from logreg.spill import is_spilling
 from logreg.strategies.cluster import RESUME_ADVICE
-from logreg.strategies.startup import backend, import_keras
+from logreg.strategies.startup import backend, keras_environment
 from logreg.strategies.team import ALONE, Team
 
 if TYPE_CHECKING:
@@ -80,9 +81,18 @@ def start_strategy(settings: Strategy, work: Work = Work.STEPS) -> Iterator[Devi
     if work == Work.LARGE_SUMS and (settings.name == "cpu" or not _has_driver()):
         work = Work.SUMS
     in_numpy = work == Work.SUMS and settings.name in ("auto", "cpu")
-    started = nullcontext(Devices()) if in_numpy else _backend(settings, work)
-    with limited_threads(settings.threads), started as devices:
-        yield devices
+    with limited_threads(settings.threads):
+        if in_numpy:
+            yield Devices()
+            return
+        # A backend's threads cannot be changed again, so a host program keeps its own.
+        threads = settings.threads or (1 if work == Work.SMALL_STEPS else None)
+        with (
+            keras_environment(),
+            backend().prepared(settings, threads if host.is_ours else None),
+            _started(settings) as devices,
+        ):
+            yield devices
 
 
 def _has_driver() -> bool:
@@ -90,11 +100,8 @@ def _has_driver() -> bool:
 
 
 @contextmanager
-def _backend(settings: Strategy, work: Work) -> Iterator[Devices]:
-    is_ours, seam = import_keras(), backend()
-    seam.prepare(
-        settings, settings.threads or (1 if work == Work.SMALL_STEPS and is_ours else None)
-    )
+def _started(settings: Strategy) -> Iterator[Devices]:
+    seam = backend()
     on_gpu = settings.name != "cpu" and seam.has_gpu()
     if settings.name == "gpu" and not on_gpu:
         raise ConfigError(

@@ -1,26 +1,24 @@
 """The seam on JAX, where variables pass through every function as values."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
 import jax
 import keras
 
+from logreg import host
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError
 
 
-def prepare(settings: Strategy, threads: int | None) -> None:
+def prepared(settings: Strategy, threads: int | None) -> AbstractContextManager[None]:
     """JAX reads these when it first looks for devices."""
+    is_fixed = bool(settings.memory_fraction) or not settings.memory_growth
+    chosen = {"XLA_PYTHON_CLIENT_PREALLOCATE": str(is_fixed).lower()}
     if settings.memory_fraction:
-        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "true"
-        os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(settings.memory_fraction)
-    else:
-        os.environ.setdefault(
-            "XLA_PYTHON_CLIENT_PREALLOCATE", str(not settings.memory_growth).lower()
-        )
+        chosen["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(settings.memory_fraction)
+    return host.environment(chosen, overrule=bool(settings.memory_fraction))
 
 
 def has_gpu() -> bool:
@@ -35,7 +33,7 @@ def replicas(settings: Strategy) -> NoReturn:
 
 
 def limit_memory(growth: bool, limit: float | None) -> None:
-    """Done in `prepare`, because looking for the GPU already starts it."""
+    """Done in `prepared`, because looking for the GPU already starts it."""
 
 
 @contextmanager

@@ -1,18 +1,19 @@
 """Importing Keras quietly and quickly. Call `import_keras` before any module that imports it."""
 
 import gc
-import os
 import sys
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any
 
+from logreg import host
 from logreg.errors import ConfigError
+from logreg.host import borrowed
 
 BACKENDS = ("tensorflow", "jax")
 ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
-    "TF_ENABLE_ONEDNN_OPTS": "0",  # The only way to silence its banner. XLA does not use it.
     "KERAS_X64_MODE": "explicit_x64",
     # Compiling the loop over a tiny batch as one kernel halves its time.
     "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=65536 "
@@ -20,27 +21,32 @@ ENVIRONMENT = {
 }
 
 
+@borrowed
+def keras_environment() -> Iterator[None]:
+    """Some of these are read on import, and others at the first compilation."""
+    # The only way to silence oneDNN's banner. XLA does not use it, but a host program may.
+    with host.environment(ENVIRONMENT | ({"TF_ENABLE_ONEDNN_OPTS": "0"} if host.is_ours else {})):
+        yield
+
+
 @cache
-def import_keras() -> bool:
-    """Whether it was this package that loaded the backend, and so may configure it freely."""
-    first = not any(name in sys.modules for name in BACKENDS)
-    for name, value in ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
+def import_keras() -> None:
     collecting = gc.isenabled()
     gc.disable()  # The import makes a million objects and no garbage.
     try:
-        import keras  # noqa: F401
+        with keras_environment():
+            import keras  # noqa: F401
     except (ImportError, ValueError) as error:
         raise ConfigError(
             f"Keras cannot start ({error}). Set KERAS_BACKEND to one that is installed: "
             f"{' or '.join(BACKENDS)}."
         ) from error
     finally:
-        gc.freeze()  # With unfreeze, this makes them old, so no young collection walks them.
-        gc.unfreeze()
+        if not gc.get_freeze_count():  # This makes them old, so no young collection walks them.
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
-    return first
 
 
 def backend() -> Any:

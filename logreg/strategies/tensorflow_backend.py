@@ -1,25 +1,36 @@
 """The seam on TensorFlow, where variables change in place."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import tensorflow as tf
 
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError
+from logreg.host import borrowed
 from logreg.memory import aligned
 from logreg.strategies.replicas import Replicas, replicas_for
 
 
-def prepare(settings: Strategy, threads: int | None) -> None:
+@borrowed
+def _full_precision() -> Iterator[None]:
+    was_enabled = tf.config.experimental.tensor_float_32_execution_enabled()
     tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
+
+
+def prepared(settings: Strategy, threads: int | None) -> AbstractContextManager[None]:
     # Once TensorFlow has made a tensor, it refuses these and keeps what it has.
     with suppress(RuntimeError):
         if threads and not tf.config.threading.get_intra_op_parallelism_threads():
             tf.config.threading.set_intra_op_parallelism_threads(threads)
     if settings.name == "cpu":  # Else Keras would take all of an unused card's memory.
         limit_memory(True, None)
+    return _full_precision()
 
 
 def has_gpu() -> bool:

@@ -18,7 +18,7 @@ class Examples:
     """With mean 1."""
     outputs: int
     independent: bool = True
-    """False for rows in groups or in time."""
+    """False for rows in groups, in time or with copies."""
 
     def measure(self, coefficients: Floats, loss: Loss, penalty: Penalty) -> dict[str, float]:
         """The objective, as `loss`, and the share of rows whose class is the likeliest."""

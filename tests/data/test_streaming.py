@@ -29,7 +29,7 @@ def small_pieces(monkeypatch):
     for name, value in {
         "spill.LEAST_BYTES": 1,
         "data.tables.delimited.BLOCK_BYTES": 2**14,
-        "data.tables.reading.PARQUET_CHUNK_CELLS": 2**11,
+        "data.tables.parquet.CHUNK_CELLS": 2**11,
         "features.table_encoder.PIECE_ENTRIES": 2**13,
         "features.text.CHUNK_ROWS": 300,
         "matrices.matrix.COPIED_ENTRIES": 2**8,
@@ -98,7 +98,8 @@ def test_roles_come_from_the_whole_file_and_not_from_its_start(saved, task_of, m
     frame["card"] = [f"K{number % 1500}" for number in range(len(frame))]
     table = task_of(saved(frame, ".csv"), {"data.stream": True}).dataset.source.table
     roles = [table.roles[name] for name in ("id", "card", "remark")]
-    assert (roles, table.day_first) == (["identifier", "categorical", "text"], True)
+    assert roles == ["identifier", "categorical", "text"]
+    assert table.readings["joined"].way == "day first"
 
 
 def test_a_bad_cell_late_in_a_streamed_file_is_refused_with_its_row(saved, task_of):

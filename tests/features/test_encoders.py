@@ -7,6 +7,7 @@ from sklearn import compose, impute, pipeline, preprocessing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import logreg
+from logreg.data.tables.frame import Frame
 from logreg.features import calendar
 from logreg.predicting import predict_file
 from tests.samples import blobs
@@ -131,7 +132,9 @@ def test_an_unseen_level_is_the_mean_training_row_whether_dense_or_sparse(levels
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"a": rng.normal(size=400), "c": rng.integers(0, levels, 400)})
     task = task_of(table(frame.assign(c="L" + frame.c.astype(str), y=frame.a > 0)))
-    new = task.encoder.matrix(pd.DataFrame({"a": [frame.a.mean()], "c": pd.Categorical(["new"])}))
+    new = task.encoder.matrix(
+        Frame({"a": np.array([frame.a.mean()]), "c": pd.Categorical(["new"])}, 1)
+    )
     assert new.is_sparse == (levels == 40)
     np.testing.assert_allclose(new.dense(float)[0], task.train.matrix.moments()[0], atol=1e-12)
 
@@ -140,5 +143,5 @@ def test_calendar_parts_equal_those_of_pandas_before_and_after_1970():
     seconds = np.random.default_rng(0).integers(-(10**9), 2 * 10**9, 500)
     dates = pd.Series(pd.to_datetime(seconds, unit="s")).mask(seconds % 9 == 0)
     for name, pattern in (("month", "%b"), ("weekday", "%a"), ("hour", "%-H")):
-        levels = pd.Series(calendar.part(dates, name)).astype("str")
+        levels = pd.Series(calendar.part(dates.to_numpy(), name)).astype("str")
         pd.testing.assert_series_equal(levels, dates.dt.strftime(pattern))

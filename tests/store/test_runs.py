@@ -66,8 +66,8 @@ def test_a_truncated_file_is_named(name, tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "metrics.json").write_text('{"format": 2}')
-    with pytest.raises(logreg.DataError, match="format 2, which is newer"):
+    (tmp_path / "metrics.json").write_text('{"format": 3}')
+    with pytest.raises(logreg.DataError, match="format 3, which is newer"):
         logreg.load(tmp_path)
 
 

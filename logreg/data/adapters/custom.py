@@ -8,8 +8,8 @@ import pandas as pd
 from logreg.config.schema import Data, Features
 from logreg.data.adapters import table
 from logreg.data.dataset import Dataset
+from logreg.data.tables.in_memory import from_frame
 from logreg.data.tables.raw import RawTable, Request
-from logreg.data.tables.reading import from_frame
 from logreg.errors import DataError
 from logreg.plugins import load_plugin, users_code
 

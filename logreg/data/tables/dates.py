@@ -1,93 +1,144 @@
 """Dates as people write them: `2024-01-31`, `31/01/2024`, `1/31/24 9:30 PM`, `31 Jan 2024`."""
 
+import datetime
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Array, Mask
-from logreg.data.tables.levels import distinct
-from logreg.data.tables.numbers import without_missing
+from logreg.arrays import Array, Floats
+from logreg.data.tables.evidence import DAY_FIRST, MONTH_FIRST, Evidence, Reading
+from logreg.data.tables.levels import is_text
+from logreg.data.tables.spelled import Cells, Read, Spelled, flags, floats
 
-_TIME = r"([T ,]+\d{1,2}:\d\d.*)?$"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
-YEAR_FIRST = rf"^\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}"
-YEAR_LAST = rf"^(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_TIME}"
-NAMED_MONTH = rf"^(\w+, )?(\d{{1,2}}[-. ]+{_MONTH}|{_MONTH} \d{{1,2}})[-, ]+(\d{{4}}|\d\d){_TIME}"
-
-
+GRAMMAR = (
+    r"^(?:(?P<ordered>\d{4}[-/.](?:0?\d|1[0-2])[-/.]\d{1,2})|"
+    r"(?:(?P<first>\d{1,2})(?P<mark>[-/.])(?P<second>\d{1,2})[-/.]|"
+    rf"(?:\w+, )?(?P<named>\d{{1,2}}[-. ]+{_MONTH}|{_MONTH} \d{{1,2}})[-, ]+)"
+    r"(?:(?P<year>\d{4})|(?P<short>\d\d)))(?P<time>[T ,]+\d{1,2}:\d\d.*|)$"
+)
 ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"))
 """Arrow reads a column that is all ISO 8601 many times faster than the general way."""
 PROBE_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Dates:
-    values: Array
-    """`datetime64`, in UTC where cells have an offset. NaT where missing or unreadable."""
-    unreadable: Mask
-    day_first: bool | None = None
-    """The order, if these cells prove which it is."""
-    ambiguous: int | None = None
-    """The position of a cell with two readings that nothing settles."""
+DAY_NUMBERS = "day number"
+"""The unit of a spreadsheet's dates that lost their format. They count from the end of 1899."""
+LIKELY_DAYS, POSSIBLE_DAYS = (20_000, 70_000), (0, 3_000_000)
+YEARS_AHEAD = 5
+"""Dates lie mostly in the past: a column's middle is at most this far ahead."""
 
 
 def is_typed_date(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
 
 
-def from_serials(days: Array) -> Array:
-    """Spreadsheets count days from the end of 1899."""
-    return np.asarray(pd.to_datetime(days, unit="D", origin="1899-12-30").as_unit("us"))
-
-
-def are_serials(numbers: Array) -> bool:
-    """Whether all could be dates from 1954 to 2091 that lost their format."""
-    return bool((np.isnan(numbers) | ((numbers > 20_000) & (numbers < 70_000))).all())
-
-
-def read_dates(
-    column: pa.ChunkedArray, missing: Sequence[str], stated: bool | None, likely: bool | None
-) -> Dates:
-    if is_typed_date(column):
-        values = column.cast(pa.timestamp("us"), safe=False).to_numpy()
-        return Dates(values, pd.isna(values) & column.is_valid().to_numpy())
-    for kind in ISO_TYPES if pa.types.is_string(column.type) and not missing else ():
+def parse_dates(column: pa.ChunkedArray, missing: Sequence[str]) -> Cells:
+    for kind in ISO_TYPES if is_text(column) and not missing else ():
         with suppress(pa.ArrowInvalid):
             column[:PROBE_ROWS].cast(kind)
-            return read_dates(column.cast(kind), missing, stated, likely)
-    codes, texts = distinct(column)
-    texts = without_missing(texts, missing)
-    year_last = pc.if_else(pc.match_substring_regex(texts, YEAR_LAST), texts, None)
-    by_order = {order: _read_year_last(year_last, order) for order in (True, False)}
-    fitting = {order: parsed.count() for order, parsed in by_order.items()}
-    proven = None if fitting[True] == fitting[False] else fitting[True] > fitting[False]
-    order = next((order for order in (stated, proven, likely) if order is not None), None)
-    differs = (by_order[True].notna() & (by_order[True] != by_order[False])).to_numpy()
-    ambiguous = int(differs[codes].argmax()) if order is None and differs.any() else None
-    others = pc.or_(*(pc.match_substring_regex(texts, p) for p in (YEAR_FIRST, NAMED_MONTH)))
-    parsed = _parse(pc.if_else(others, texts, None)).fillna(by_order[bool(order)])
-    unreadable = parsed.isna().to_numpy() & texts.is_valid().to_numpy(False)
-    return Dates(parsed.to_numpy()[codes], unreadable[codes], proven, ambiguous)
+            return TypedDates(column.cast(kind))
+    return TypedDates(column) if is_typed_date(column) else SpelledDates(column, missing)
 
 
-def _read_year_last(texts: pa.Array, day_first: bool) -> pd.Series:
-    order = r"\3-\2-\1\4" if day_first else r"\3-\1-\2\4"
-    texts = pc.replace_substring_regex(texts, YEAR_LAST, order)
-    texts = pc.replace_substring_regex(texts, r"^([0-6]\d)-", r"20\1-")
-    texts = pc.replace_substring_regex(texts, r"^(\d\d)-", r"19\1-")
-    return _parse(texts)
+@dataclass(frozen=True)
+class TypedDates:
+    column: pa.ChunkedArray
+    evidence: Evidence = Evidence()  # noqa: RUF009
+
+    def read(self, reading: Reading) -> Read:
+        values = self.column.cast(pa.timestamp("us"), safe=False).to_numpy()
+        return Read(values, np.zeros(len(values), bool))
 
 
-def _parse(texts: pa.Array) -> pd.Series:
-    # Free-form parsing would take 2024-31-01 for January, so it never sees such a text.
-    swapped = pc.match_substring_regex(texts, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")
-    series = pc.if_else(swapped, None, texts).to_pandas()
-    parsed = pd.to_datetime(series, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
-    if (rest := series[parsed.isna()].dropna()).size:
+class SpelledDates(Spelled):
+    def __init__(self, column: pa.ChunkedArray, missing: Sequence[str]) -> None:
+        super().__init__(column, missing, GRAMMAR)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        first, second = self.number("first"), self.number("second")
+        fits = {
+            DAY_FIRST: (first <= 31) & (second <= 12),
+            MONTH_FIRST: (first <= 12) & (second <= 31),
+        }
+        either, both = np.logical_or(*fits.values()), np.logical_and(*fits.values())
+        return Evidence(
+            self.proofs(fits),
+            self.tally(pc.if_else(both & (first != second), self.part("mark"), None)),
+            marks=self.tally(pc.if_else(either, self.part("mark"), None)),
+            years=self.tally(pa.array(self.number("short"), from_pandas=True).cast(pa.int8())),
+        )
+
+    def read(self, reading: Reading) -> Read:
+        month, day = ("second", "first") if reading.way == DAY_FIRST else ("first", "second")
+        year, time = self._years(reading.first_year or 1970), self.part("time")
+        named_year = year if reading.first_year else _joined(self.part("year"), self.part("short"))
+        texts = pc.case_when(
+            pc.make_struct(
+                pc.not_equal(self.part("ordered"), ""),
+                pc.not_equal(self.part("named"), ""),
+                self.number(month) <= 12,  # Free-form parsing would swap day and month.
+            ),
+            self.texts,
+            _joined(self.part("named"), " ", named_year, time),
+            _joined(year, "-", self.part(month), "-", self.part(day), time),
+        )
+        values = _parsed(texts.to_pandas())
+        if np.isnat(values).sum() > self.texts.null_count:
+            values = np.where(np.isnat(values), self._from_day_numbers(reading), values)
+        return self.by_cell(values)
+
+    def _years(self, first_year: int) -> Any:
+        short = first_year + (self.number("short") - first_year) % 100
+        return pc.coalesce(pa.array(short, from_pandas=True).cast(pa.string()), self.part("year"))
+
+    def _from_day_numbers(self, reading: Reading) -> Array:
+        fits = flags(pc.match_substring_regex(self.texts, r"^\d+([.,]\d+)?$"))
+        days = floats(pc.replace_substring(pc.if_else(fits, self.texts, None), ",", "."))
+        low, high = POSSIBLE_DAYS if reading.unit == DAY_NUMBERS else LIKELY_DAYS
+        days = np.where((days > low) & (days < high), days, np.nan)
+        return np.asarray(pd.to_datetime(days, unit="D", origin="1899-12-30").as_unit("us"))
+
+
+def could_be_day_numbers(numbers: Floats) -> bool:
+    latest = (datetime.date.today().year + 2 * YEARS_AHEAD - 1900) * 365
+    return bool(np.fmin.reduce(numbers) > LIKELY_DAYS[0] and np.fmax.reduce(numbers) < latest)
+
+
+def century_of_digits(years: Counter[int]) -> int | None:
+    """The first of the hundred years that keep these closest together, and mostly in the past."""
+    if not years:
+        return None
+    now, seen = datetime.date.today().year, np.array(sorted(years))
+    gaps = np.diff(seen, append=seen[0] + 100)
+    last = np.lexsort(((now - seen) % 100, -gaps))[0]
+    middle = int(seen[last]) - (100 - int(gaps[last])) // 2
+    return now + YEARS_AHEAD - (now + YEARS_AHEAD - middle) % 100 - 50
+
+
+def century_of_dates(dates: Array) -> int | None:
+    """The first of the hundred years around these."""
+    if np.isnat(low := np.fmin.reduce(dates)):
+        return None
+    now = datetime.date.today().year
+    years = np.array([low, np.fmax.reduce(dates)]).astype("datetime64[Y]").astype(int) + 1970
+    return int(min(years.clip(now - 120, now + 50).mean(), now + YEARS_AHEAD)) - 50
+
+
+def _joined(*parts: Any) -> Any:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _parsed(texts: pd.Series) -> Array:
+    """In UTC where a text has an offset."""
+    parsed = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
+    if (rest := texts[parsed.isna()].dropna()).size:
         parsed = parsed.fillna(pd.to_datetime(rest, format="mixed", utc=True, errors="coerce"))
-    return parsed.dt.tz_localize(None)
+    return np.asarray(parsed.dt.tz_localize(None))

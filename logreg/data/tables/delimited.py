@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,18 +18,23 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from logreg.data.files import open_bytes
+from logreg.data.tables import odd_rows
 from logreg.data.tables.header import (
+    NUMBER,
     PREVIEW_ROWS,
     Grid,
     Header,
     anchored_row,
     find_header,
     usual_width,
+    without_skipped,
 )
 from logreg.data.tables.levels import holds_byte
 from logreg.data.tables.raw import RawTable, Request
+from logreg.data.tables.spelled import MISSING, flags
 from logreg.decoding import encoding_of
-from logreg.errors import DataError
+from logreg.errors import Alert, DataError
+from logreg.host import borrowed
 
 SEPARATORS = "\t;|, "
 """In order of preference: `1,5;2,5` splits as evenly at its commas as at its semicolon."""
@@ -46,26 +52,55 @@ class Dialect:
 
 
 def read_delimited(path: Path, request: Request) -> Iterator[RawTable]:
-    place = str(path)
-    encoding = request.layout.encoding or encoding_of(_telling_bytes(path), place)
+    place, (encoding, guess) = str(path), _encoding(path, request)
     with open_bytes(path) as file:
         start = file.read(PREVIEW_BYTES)
     preview = start.decode(encoding, errors="replace").removeprefix("\ufeff")
     dialect = _dialect(preview, len(start) == PREVIEW_BYTES, request)
     header = find_header(dialect.grid, request, place)
+    header = replace(header, notes=(*guess, *header.notes))
+    blank_lines = cache(lambda: _blank_lines(path, encoding, dialect))
     try:
         with ExitStack() as stack:
-            file = stack.enter_context(open_bytes(path))
+            file, own = stack.enter_context(open_bytes(path)), encoding
             if dialect.separator == " " or (dialect.quoted and f'{dialect.separator} "' in preview):
                 plain = stack.enter_context(tempfile.TemporaryFile())
                 _write_unpadded(io.TextIOWrapper(file, encoding, newline=""), plain, dialect)
-                file, encoding = plain, "utf_8"
-            yield from _chunks(file, encoding, dialect, header, place)
+                file, own = plain, "utf_8"
+            for chunk in _chunks(file, own, dialect, header, place, request):
+                is_wide = len(chunk.names) > 1
+                if request.keeps_empty_rows and is_wide and len(odd_rows.empty(chunk, chunk.names)):
+                    chunk = chunk.without(np.flatnonzero(np.isin(chunk.numbers, blank_lines())))
+                yield chunk
     except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
         raise DataError(
             f"{place}: cannot read it as delimited {encoding} text ({error!s:.100}). Check its "
             "quotes, or set data.encoding and data.separator."
         ) from None
+
+
+def _encoding(path: Path, request: Request) -> tuple[str, tuple[str, ...]]:
+    """And a note if it is a guess. A later file may be Unicode where the training file was not."""
+    stated = request.layout.encoding
+    if stated and not request.is_later:
+        return stated, ()
+    found = encoding_of(telling := _telling_bytes(path))
+    if stated and (found in (None, "cp1252") or telling.isascii()):
+        return stated, ()
+    if found is None:
+        raise DataError(
+            f"{path}: this is not UTF-8, UTF-16 or cp1252 text. Save it as UTF-8, or name its "
+            "encoding in data.encoding, such as gbk, shift_jis or cp1250."
+        )
+    if found != "cp1252":
+        return found, ()
+    garbled = re.search(r"[^\x00-\x7f]{3,20}", telling.decode(found))
+    note = (
+        f"{path}: it is not UTF-8, so it was read as cp1252 (Western European)"
+        f"{f', which gives {garbled[0]}' if garbled else ''}. For another encoding, such as gbk, "
+        "shift_jis or cp1251, set data.encoding."
+    )
+    return found, (Alert(note) if garbled else note,)
 
 
 def _telling_bytes(path: Path) -> bytes:
@@ -79,19 +114,42 @@ def _telling_bytes(path: Path) -> bytes:
     return b"ASCII"
 
 
+@borrowed
+def _long_cells() -> Iterator[None]:
+    usual = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
+def _blank_lines(path: Path, encoding: str, dialect: Dialect) -> list[int]:
+    """Their row numbers. Arrow does not tell them from rows whose cells are all empty."""
+    with open_bytes(path) as file, _long_cells():
+        text = io.TextIOWrapper(file, encoding, newline="")
+        lines = (line if dialect.quoted and '"' in line else line[:1].strip('"') for line in text)
+        rows = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=True)
+        return [number for number, row in enumerate(rows, 1) if not row]
+
+
 def _dialect(preview: str, cut_short: bool, request: Request) -> Dialect:
-    csv.field_size_limit(BLOCK_BYTES)
     lines = list(itertools.islice(io.StringIO(preview, newline=""), PREVIEW_ROWS + 1))
     if (cut_short or len(lines) > PREVIEW_ROWS) and len(lines) > 1:
         lines.pop()
     stated = request.layout.separator
     named = {"tab": "\t", r"\t": "\t", "space": " "}
-    candidates = [_parsed(lines, s) for s in (named.get(stated, stated) if stated else SEPARATORS)]
+    separators = named.get(stated, stated) if stated else SEPARATORS
+    absent = [separator for separator in separators if separator not in preview]
+    with _long_cells():  # Separators that do not occur all give the same grid.
+        found = [_parsed(lines, each) for each in separators if each not in absent[1:]]
+    candidates = [replace(each, grid=without_skipped(each.grid, request)) for each in found]
 
-    def merit(dialect: Dialect) -> tuple[bool, bool, bool, float]:
+    def merit(dialect: Dialect) -> tuple[bool, bool, bool, bool, float]:
         width, share = usual_width(dialect.grid)
-        anchored = anchored_row(dialect.grid, request) is not None
-        return anchored, width > 1, dialect.separator != " ", round(share, 1)
+        start = anchored_row(dialect.grid, request)
+        # Under a header of one name, `1,5` is one cell.
+        is_cut = start is not None and len(dialect.grid[start]) == 1 < width
+        return start is not None, not is_cut, width > 1, dialect.separator != " ", round(share, 1)
 
     return max(candidates, key=merit)
 
@@ -122,12 +180,13 @@ def _write_unpadded(source: IO[str], target: IO[bytes], dialect: Dialect) -> Non
     lines = map(str.strip, source) if dialect.separator == " " else source
     rows = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=True)
     text = io.TextIOWrapper(target, "utf_8", newline="")
-    csv.writer(text, delimiter=dialect.separator).writerows(rows)
+    with _long_cells():
+        csv.writer(text, delimiter=dialect.separator).writerows(rows)
     text.detach().seek(0)
 
 
 def _chunks(
-    file: IO[bytes], encoding: str, dialect: Dialect, header: Header, place: str
+    file: IO[bytes], encoding: str, dialect: Dialect, header: Header, place: str, request: Request
 ) -> Iterator[RawTable]:
     width, misfits = len(header.names), dict[int, Any]()
 
@@ -139,7 +198,7 @@ def _chunks(
         file,
         pyarrow.csv.ReadOptions(
             column_names=header.names,
-            encoding=encoding.replace("utf_8", "utf8"),
+            encoding=encoding,
             block_size=BLOCK_BYTES,
             use_threads=False,  # With threads, Arrow does not number the rows that misfit.
         ),
@@ -164,12 +223,15 @@ def _chunks(
         following = numbers[-1] + 1 if len(batch) else following
         for number in [n for n in aside if n < following or not len(batch)]:
             row = misfits.pop(number)
-            if number > header.first_row and row.text.strip(dialect.separator + ' \t"'):
+            is_wanted = number > header.first_row and number not in request.layout.skip_rows
+            if is_wanted and row.text.strip(dialect.separator + ' \t"'):
                 notes.append(_remark(row, width, len(notes), place))
         above = int(np.searchsorted(numbers, header.first_row, "right"))
         cells = pa.Table.from_batches([batch])[above:]
         chunk = RawTable(place, cells, numbers[above:], dialect.separator, tuple(notes))
-        yield _quotes_checked(chunk) if dialect.quoted else _quotes_removed(chunk)
+        yield (
+            _quotes_checked(chunk, dialect.separator) if dialect.quoted else _quotes_removed(chunk)
+        )
 
 
 def _remark(row: Any, width: int, earlier: int, place: str) -> str:
@@ -182,21 +244,33 @@ def _remark(row: Any, width: int, earlier: int, place: str) -> str:
     return f'{place}, row {row.number}: skipped a line that is not a row, "{row.text:.60}".'
 
 
-def _quotes_checked(chunk: RawTable) -> RawTable:
+def _quotes_checked(chunk: RawTable, separator: str) -> RawTable:
     """A quote that is never closed swallows the following rows into one cell."""
-    separator, width = re.escape(chunk.separator or ","), len(chunk.names)
-    whole_row = rf"\n([^\n{separator}]*{separator}){{{min(width - 1, 100)}}}"
-    for name, column in zip(chunk.names, chunk.cells.columns, strict=True):
-        if holds_byte(column, "\n"):
-            pattern = whole_row if width > 3 else rf"(?s){whole_row}.*\n$"
-            position = pc.index(pc.match_substring_regex(column, pattern), True).as_py()
-            if position >= 0:
+    escaped, width = re.escape(separator), len(chunk.names)
+    whole_row = rf"\n([^\n{escaped}]*{escaped}){{{min(width - 1, 100)}}}"
+    pattern = whole_row if width > 3 else rf"(?s){whole_row}.*\n$"
+    for name, column in chunk.columns.items():
+        if not holds_byte(column, "\n"):
+            continue
+        for position in np.flatnonzero(flags(pc.match_substring_regex(column, pattern)))[:20]:
+            line = column[position].as_py().split("\n")[1].split(separator)
+            others = zip(line, chunk.columns.items(), strict=False)
+            if all(_fits(cell.strip(), cells) for cell, (own, cells) in others if own != name):
                 raise chunk.error(
                     position,
                     f'a quote in column "{name}" is not closed, so the next rows would be lost. '
                     "Close it, or remove it.",
                 )
     return chunk
+
+
+def _fits(cell: str, column: pa.ChunkedArray) -> bool:
+    known = [text.strip() for text in column[:PREVIEW_ROWS].to_pylist() if text]
+    if cell.lower() in MISSING or not known:
+        return True
+    if sum(map(bool, map(NUMBER.fullmatch, known))) > len(known) / 2:
+        return bool(NUMBER.fullmatch(cell))
+    return cell in known or len(set(known)) > len(known) / 10
 
 
 def _quotes_removed(chunk: RawTable) -> RawTable:

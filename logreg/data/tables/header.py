@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from logreg.data.tables.numbers import MISSING
-from logreg.data.tables.raw import Request, checked_names, name_key
+from logreg.data.tables.names import name_key
+from logreg.data.tables.raw import Request, checked_names
+from logreg.data.tables.spelled import MISSING
 from logreg.errors import DataError, counted
 
 PREVIEW_ROWS = 300
@@ -22,6 +23,11 @@ class Header:
     first_row: int
     """How many rows come before the data."""
     notes: tuple[str, ...]
+
+
+def without_skipped(grid: Grid, request: Request) -> Grid:
+    skipped = set(request.layout.skip_rows)
+    return [[] if number in skipped else row for number, row in enumerate(grid, 1)]
 
 
 def usual_width(grid: Grid) -> tuple[int, float]:

@@ -1,7 +1,10 @@
 """Cells as text and as categories, and when two spellings are the same category."""
 
-from collections.abc import Sequence
-from functools import cache
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +16,23 @@ from logreg.arrays import Integers
 
 FEW_LEVELS = 200
 SHORT_WORDS = frozenset(("y", "n", "no", "m", "f", "t", "ok"))
+WHOLE_NUMBER = r"^\+?(-?\d+)(\.0*)?$"
+
+
+def is_text(column: Any) -> bool:
+    return bool(column.type == pa.string())
 
 
 def as_text(column: Any) -> Any:
-    return column if pa.types.is_string(column.type) else column.cast(pa.string())
+    """Whole numbers keep all their digits, whatever type holds them."""
+    if is_text(column):
+        return column
+    if pa.types.is_floating(column.type):
+        numbers = column.cast(pa.float64())
+        whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
+        digits = pc.if_else(whole, numbers, None).cast(pa.int64()).cast(pa.string())
+        return pc.coalesce(digits, pc.if_else(pc.is_nan(numbers), None, column.cast(pa.string())))
+    return column.cast(pa.string())
 
 
 def trimmed(column: Any, missing: Sequence[str] = ()) -> Any:
@@ -37,9 +53,15 @@ def _one_of(texts: tuple[str, ...]) -> Any:
 
 
 def holds_byte(column: pa.ChunkedArray, character: str) -> bool:
-    """A quick look at the column's raw bytes, which may say yes for a neighbouring slice."""
-    buffers = (chunk.buffers()[2] for chunk in column.chunks)
-    return any((np.frombuffer(b, np.uint8) == ord(character)).any() for b in buffers if b)
+    """A quick look at the raw bytes of a column of text."""
+    for chunk in column.chunks:
+        _, offsets, data = chunk.buffers()
+        if data and len(chunk):
+            ends = np.frombuffer(offsets, np.int32)
+            start, stop = ends[chunk.offset], ends[chunk.offset + len(chunk)]
+            if (np.frombuffer(data, np.uint8)[start:stop] == ord(character)).any():
+                return True
+    return False
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
@@ -62,16 +84,78 @@ def as_levels(column: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical
     return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(index), validate=False)
 
 
-def level_keys(levels: Any, exact_case: bool) -> list[str]:
-    """Equal for levels that differ in accents' encoding, spacing, case, or as 1, 01 and 1.0 do."""
-    keys = pc.utf8_normalize(pa.array(levels, pa.string()), "NFKD")
-    keys = pc.replace_substring_regex(keys, r"\s+", " ")
-    keys = pc.replace_substring_regex(keys, r"^\+?(-?)0*(\d+)(\.0*)?$", r"\1\2")
-    return list((keys if exact_case else pc.utf8_lower(keys)).to_pylist())
+class Folding(IntEnum):
+    """How much two texts may differ. Each includes those before it."""
+
+    SPELLING = 0
+    """Letter case, spacing, and how accents are encoded."""
+    WHOLE = 1
+    """7, +7 and 7.0."""
+    VALUE = 2
+    """Any way to write one number: 042 and 42, 1.10 and 1,1."""
 
 
-def case_matters(levels: Sequence[str]) -> bool:
+@dataclass(frozen=True)
+class Folder:
+    """Tells which texts are one level. Spellings fold, and codes do not."""
+
+    exact_case: bool = False
+    drops_full_stop: bool = False
+
+    def keys(self, texts: Any, folding: Folding) -> Any:
+        keys = pc.utf8_normalize(pa.array(texts, pa.string()), "NFKD")
+        keys = pc.replace_substring_regex(keys, r"\s+", " ")
+        keys = pc.utf8_rtrim(keys, ".") if self.drops_full_stop else keys
+        if folding == Folding.VALUE:
+            keys = pc.replace_substring_regex(keys, r"^(\+?-?\d+)[.,](\d*?)0*$", r"\1.\2")
+            keys = pc.replace_substring_regex(keys, r"^\+?(-?)0*(\d+(\.\d*)?)$", r"\1\2")
+        if folding >= Folding.WHOLE:
+            keys = pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
+        return keys if self.exact_case else pc.utf8_lower(keys)
+
+    def levels(self, texts: list[str]) -> list[str]:
+        """For each of a column's distinct texts, the first one that is the same level."""
+        keys, first = self.keys(texts, Folding.SPELLING), dict[str, str]()
+        if not pc.any(pc.match_substring_regex(keys, r"^[-+]?\d*\.\d*[1-9]\d*$")).as_py():
+            keys = pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
+        return [first.setdefault(*pair) for pair in zip(keys.to_pylist(), texts, strict=True)]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Finds a new text's level: the one that it spells, else the only one that it could be."""
+
+    positions: dict[str, int]
+    folder: Folder
+
+    def find(self, texts: Iterable[str]) -> list[int | None]:
+        texts = list(texts)
+        found = [self.positions.get(text) for text in texts]
+        for folding in Folding:
+            if not (open_ := [index for index, known in enumerate(found) if known is None]):
+                break
+            keys = self.folder.keys([texts[index] for index in open_], folding).to_pylist()
+            for index, key in zip(open_, keys, strict=True):
+                found[index] = self._by_key[folding].get(key)
+        return found
+
+    @cached_property
+    def _by_key(self) -> list[dict[str, int | None]]:
+        tables: list[dict[str, int | None]] = [{} for _ in Folding]
+        for folding, table in zip(Folding, tables, strict=True):
+            keys = self.folder.keys(list(self.positions), folding).to_pylist()
+            for key, position in zip(keys, self.positions.values(), strict=True):
+                table[key] = position if table.get(key, position) == position else None
+        return tables
+
+
+def case_matters(levels: Sequence[str], are_ids: bool = False) -> bool:
     """`Aa` beside `AA` is another code, whereas `Yes` beside `YES` is another spelling."""
+    if len({level.lower() for level in levels}) == len(levels):
+        return False
+    jumbled = sum(bool(re.search(r"[a-z]\d*[A-Z]", level)) and level.isalnum() for level in levels)
+    if are_ids or (jumbled > len(levels) / 2 and re.search(r"\d", "".join(levels))):
+        return True
     codes = {level for level in levels if len(level) <= 2 and level.lower() not in SHORT_WORDS}
     return len({code.lower() for code in codes}) < len(codes)
 
@@ -79,6 +163,6 @@ def case_matters(levels: Sequence[str]) -> bool:
 def in_order(levels: list[str]) -> list[str]:
     """Numerically if all are numbers, else as text."""
     try:
-        return sorted(levels, key=float)
+        return sorted(sorted(levels), key=float)
     except ValueError:
         return sorted(levels)

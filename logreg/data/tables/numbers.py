@@ -1,7 +1,12 @@
-"""Numbers as people write them: `1787.5`, `1.787,50`, `(1,787.50)`, `$12`, `12 kg`."""
+"""Numbers as people write them, `[prefix] number [suffix]`: `1.787,50`, `($12)`, `95kg`, `7%`."""
 
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,96 +14,154 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logreg.arrays import Floats, Mask
-from logreg.data.tables.levels import distinct, holds_byte, trimmed, without
+from logreg.data.tables.evidence import ENOUGH_PROOFS, OTHER_MARK, Evidence, Reading
+from logreg.data.tables.levels import holds_byte, is_text
+from logreg.data.tables.spelled import Cells, Read, Spelled, flags, floats, without_missing
 
-MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."))
-"""In lower case. These mean "missing" among numbers and dates, but are levels among text."""
-OTHER_MARK = {".": ",", ",": "."}
-REWRITES = (
-    (r"[−–]", "-"),
-    (r"^([-+(]?)\s*[$€£¥]\s*|\s*[$€£¥]$", r"\1"),
-    (r"^\((.*)\)$|^([^-].*\d)-$", r"-\1\2"),
-    (r"(\d)[ '’](\d{3})\b", r"\1\2"),
-    (r"(\d)[ '’](\d{3})\b", r"\1\2"),
-    (r"^\+|\s*%$", ""),
+_WORD = r"""[^\d\s.,+()'"<>=~:;_#*\[\]-]+"""
+GRAMMAR = (
+    rf"^(?P<lead>[-+(]?) ?(?P<prefix>[A-Za-z]+\.|{_WORD}|) ?(?P<sign>[-+(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?)(?P<stop>[.,]?)(?P<close>[-)]?) ?"
+    rf"(?P<suffix>(?:{_WORD})?m[23]|(?:{_WORD}\.? )?{_WORD}\.?|)(?P<trail>[-)]?)$"
 )
-
-
-@dataclass(frozen=True)
-class Numbers:
-    values: Floats
-    """NaN where a cell is missing or unreadable."""
-    unreadable: Mask
-    decimal: str | None = None
-    """The mark, if these cells prove which it is."""
-    ambiguous: int | None = None
-    """The position of a cell with two readings that nothing settles."""
+NEGATIVE, POSITIVE = ("-", "()", "-."), ("", "+", ".", ",")
+"""What may stand around the digits, apart from the unit."""
+CURRENCY = re.compile(
+    "usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|nzd|hkd|sgd|sek|nok|dkk|pln|czk|huf|rub|brl|mxn|zar|"
+    "krw|aed|idr|rs|kr|rp|zł"
+).fullmatch
+TWO_READINGS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+has_two_readings = re.compile(TWO_READINGS).match
+PROBE_ROWS = 16
+BARE_UP_TO = 2
+"""A number without its column's unit is trusted up to this many times the largest in training."""
 
 
 def is_typed_number(column: Any) -> bool:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
+    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
     return any(is_kind(column.type) for is_kind in kinds)
 
 
-def without_missing(texts: Any, missing: Sequence[str]) -> Any:
-    texts = trimmed(texts, missing)
-    return without(texts, pc.utf8_lower(texts), tuple(MISSING))
+def is_currency(unit: str) -> bool:
+    return bool(CURRENCY(unit)) or any(unicodedata.category(letter) == "Sc" for letter in unit)
 
 
-def read_numbers(
-    column: pa.ChunkedArray, missing: Sequence[str], stated: str | None, likely: str | None
-) -> Numbers:
-    """`stated` is the user's decimal mark. `likely` settles only what the cells leave open."""
-    if is_typed_number(column):
-        values = column.cast(pa.float64(), safe=False).to_numpy()
-        codes = [float(code) for code in missing if code.lstrip("-").replace(".", "", 1).isdigit()]
-        return _finite(np.where(np.isin(values, codes), np.nan, values) if codes else values)
-    mark = stated or likely
-    if mark and pa.types.is_string(column.type) and not holds_byte(column, OTHER_MARK[mark]):
-        plain = column if mark == "." else pc.replace_substring(column, ",", ".")
-        for tidy in (False, True)[bool(missing) :]:
-            try:
-                cells = without_missing(plain, missing) if tidy else plain
-                return _finite(cells.cast(pa.float64()).to_numpy())
-            except pa.ArrowInvalid:
-                continue
-    return read_spelled(column, missing, stated, likely)
+def parse_numbers(column: pa.ChunkedArray, missing: Sequence[str]) -> Cells:
+    if is_text(column):
+        return _plain(column, missing) or SpelledNumbers(column, missing)
+    if pa.types.is_duration(column.type):
+        column = column.cast(pa.duration("s"), safe=False).cast(pa.int64())
+    if not (is_typed_number(column) or pa.types.is_boolean(column.type)):
+        return SpelledNumbers(column, missing)
+    values = floats(column)
+    codes = [float(code) for code in missing if code.lstrip("-").replace(".", "", 1).isdigit()]
+    return PlainNumbers(np.where(np.isin(values, codes), np.nan, values) if codes else values)
 
 
-def read_spelled(
-    column: pa.ChunkedArray, missing: Sequence[str], stated: str | None, likely: str | None
-) -> Numbers:
-    """The slower way, which knows every spelling and looks at each distinct text once."""
-    codes, texts = distinct(column)
-    texts = pc.utf8_normalize(without_missing(texts, missing), "NFKC")
-    present = texts.is_valid().to_numpy(False)
-    percent = pc.ends_with(texts, "%").fill_null(False).to_numpy(False)
-    units = pc.extract_regex(texts, r"\d(?P<unit> [\pL°/]+)$").drop_null().field("unit").unique()
-    if len(units) == 1 and pc.all(pc.ends_with(texts, units[0].as_py())).as_py():
-        texts = pc.replace_substring(texts, units[0].as_py(), "")
-    for pattern, replacement in REWRITES:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    readings = {mark: _read_with(texts, mark) for mark in ((stated,) if stated else OTHER_MARK)}
-    fitting = {mark: np.isfinite(values).sum() for mark, values in readings.items()}
-    best = [mark for mark in fitting if fitting[mark] == max(fitting.values())]
-    values = readings[likely if likely in best else best[0]] / np.where(percent, 100, 1)
-    ambiguous = None
-    if len(best) == 2 and likely is None:
-        differs = np.isfinite(values) & (readings["."] != readings[","])
-        ambiguous = int(differs[codes].argmax()) if differs.any() else None
-    unreadable = present & ~np.isfinite(values)
-    return Numbers(values[codes], unreadable[codes], best[0] if len(best) == 1 else None, ambiguous)
+@dataclass(frozen=True, slots=True)
+class PlainNumbers:
+    """Typed numbers, or text that Arrow converts at once: nearly every column."""
+
+    values: Floats
+    evidence: Evidence = Evidence()  # noqa: RUF009
+    text: tuple[pa.ChunkedArray, Sequence[str]] | None = None
+    """What `values` came from, if another decimal mark would change them."""
+
+    def read(self, reading: Reading) -> Read:
+        if self.text and (reading.way or ".") not in self.evidence.marks:
+            return SpelledNumbers(*self.text).read(reading)
+        return Read(self.values, np.isinf(self.values) | _lacks_unit(self.values, reading))
 
 
-def _read_with(texts: pa.Array, mark: str) -> Floats:
-    group = OTHER_MARK[mark]
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{2,3}})*[{group}]\d{{3}})"
-    pattern = rf"^-?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
-    valid = pc.if_else(pc.match_substring_regex(texts, pattern), texts, None)
-    plain = pc.replace_substring(pc.replace_substring(valid, group, ""), mark, ".")
-    values: Floats = plain.cast(pa.float64()).to_numpy(False)
-    return values
+def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | None:
+    probe = [text for text in column.slice(0, PROBE_ROWS).to_pylist() if text]
+    mark = "," if "," in "".join(probe) else "."
+    if mark == "," and holds_byte(column, "."):
+        return None
+    cells = column if mark == "." else pc.replace_substring(column, ",", ".")
+    values = None if missing else _converted(cells)
+    if values is None and (values := _converted(cells := without_missing(cells, missing))) is None:
+        return None
+    marked = [text.strip() for text in probe if mark in text[:-1] and text not in missing]
+    proofs = len(marked) - sum(map(bool, map(has_two_readings, marked)))
+    if proofs >= ENOUGH_PROOFS:
+        evidence = Evidence(Counter({mark: proofs}), marks=Counter(mark))
+        return PlainNumbers(values, evidence, (column, missing))
+    if not holds_byte(column, mark):
+        return PlainNumbers(values)
+    has_mark = flags(pc.match_substring(cells, "."))
+    doubts = int(np.count_nonzero(flags(pc.match_substring_regex(cells, TWO_READINGS))))
+    proofs = int(np.count_nonzero(has_mark)) - doubts
+    evidence = Evidence(
+        +Counter({mark: proofs}),
+        +Counter({mark: doubts}),
+        Counter() if proofs else _hundreds(values[~has_mark]),
+        Counter(mark),
+    )
+    return PlainNumbers(values, evidence, (column, missing))
 
 
-def _finite(values: Floats) -> Numbers:
-    return Numbers(values, np.isinf(values))
+def _converted(cells: pa.ChunkedArray) -> Floats | None:
+    with suppress(pa.ArrowInvalid):
+        if len(cells) > 100 * PROBE_ROWS:  # Arrow goes on after a cell fails, and slowly.
+            floats(cells.slice(0, 10 * PROBE_ROWS))
+        return floats(cells)
+    return None
+
+
+class SpelledNumbers(Spelled):
+    def __init__(self, column: pa.ChunkedArray, missing: Sequence[str]) -> None:
+        super().__init__(column, missing, GRAMMAR)
+        around = self._joined("lead", "sign", "stop", "close", "trail")
+        negative, positive = (flags(pc.is_in(around, pa.array(s))) for s in (NEGATIVE, POSITIVE))
+        signs = np.select([negative, positive], [-1, 1], np.nan)
+        self._by_mark = {mark: signs * _read_with(self.part("digits"), mark) for mark in OTHER_MARK}
+        self.is_number = np.logical_or(*map(np.isfinite, self._by_mark.values()))
+        units = pc.utf8_lower(self._joined("prefix", "suffix"))
+        units = pc.replace_substring_regex(units, r"\.|(\w\w)s\.?$", r"\1")  # days is day
+        self.units = pc.if_else(self.is_number, units, None)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        dot, comma = self._by_mark["."], self._by_mark[","]
+        holds = {mark: flags(pc.match_substring(self.part("digits"), mark)) for mark in OTHER_MARK}
+        differs = np.isfinite(dot) & np.isfinite(comma) & (dot != comma)
+        return Evidence(
+            self.proofs({mark: np.isfinite(values) for mark, values in self._by_mark.items()}),
+            +Counter({mark: int(self.counts[differs & has].sum()) for mark, has in holds.items()}),
+            _hundreds(dot[dot == comma]),
+            Counter(mark for mark, has in holds.items() if (has & self.is_number).any()),
+            self.tally(self.units),
+        )
+
+    def read(self, reading: Reading) -> Read:
+        values = self._by_mark[reading.way or "."]
+        values = values / np.where(flags(pc.equal(self.units, "%")), 100, 1)
+        if reading.unit is None:
+            return self.by_cell(values)
+        fits = flags(pc.equal(self.units, reading.unit))
+        fits |= flags(pc.equal(self.units, "")) & ~_lacks_unit(values, reading)
+        return self.by_cell(np.where(fits, values, np.nan))
+
+    def _joined(self, *names: str) -> Any:
+        return pc.binary_join_element_wise(*map(self.part, names), "")
+
+
+def _read_with(digits: pa.Array, mark: str) -> Floats:
+    group = f"[{OTHER_MARK[mark]}'’ ]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
+    pattern = rf"^({whole}([{mark}]\d+)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    valid = pc.if_else(pc.match_substring_regex(digits, pattern), digits, None)
+    return floats(pc.replace_substring(pc.replace_substring_regex(valid, group, ""), mark, "."))
+
+
+def _lacks_unit(bare: Floats, reading: Reading) -> Mask:
+    """Spreadsheets store 70% as 0.7, and programs pass 60 for 60 kg. But 70 is not 70%."""
+    if not reading.unit or is_currency(reading.unit):
+        return np.zeros(len(bare), bool)
+    return np.abs(bare) > BARE_UP_TO * reading.largest
+
+
+def _hundreds(bare: Floats) -> Counter[int]:
+    sizes = np.abs(bare)
+    return Counter(np.unique(sizes[(sizes >= 100) & (sizes < 1000)]).astype(int).tolist())

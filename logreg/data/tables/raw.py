@@ -1,7 +1,7 @@
 """A table's cells as its file holds them, before any column has a role."""
 
 import re
-import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -9,11 +9,17 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from logreg import spill
 from logreg.arrays import Integers
 from logreg.config.schema import Layout
+from logreg.data.tables.levels import as_text, is_text
+from logreg.data.tables.names import name_key
+from logreg.data.tables.schema import Heading, Role
 from logreg.errors import DataError, suggestion
+from logreg.parallel import spans
 
 MAX_COLUMNS = 50_000
+FILTERED_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,11 @@ class Request:
     """Column names, any of which marks a line as the header."""
     namings: tuple[tuple[str, ...], ...] = ()
     """Names for a file without a header: the first list of the right length is used."""
+    headings: tuple[Heading, ...] = ()
+    """Rows to skip wherever they stand directly under the header."""
+    is_later: bool = False
+    """Whether `layout` describes the training file, and so not necessarily this one."""
+    keeps_empty_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,17 +45,29 @@ class RawTable:
     numbers: Integers
     """Each row's number as a spreadsheet would show it."""
     separator: str | None = None
+    """Empty for a file that is not text, and None for rows in memory."""
     notes: tuple[str, ...] = ()
     hand_made: bool = True
     """Whether the format lets people add empty rows and footnotes. Parquet does not."""
+    declared: Mapping[str, Role] = field(default_factory=dict)
+    """The roles that the file's own types give."""
+    headings: tuple[Heading, ...] = ()
+    """The skipped rows directly under the header."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def columns(self) -> dict[str, pa.ChunkedArray]:
+        return dict(zip(self.cells.column_names, self.cells.columns, strict=True))
 
     @cached_property
     def names(self) -> list[str]:
-        return list(self.cells.column_names)
+        return list(self.columns)
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column name."""
-        if self.cells.schema.get_field_index(name) >= 0:
+        if name in self.columns:
             return name
         matches = self._names_by_key.get(name_key(name), [])
         return matches[0] if len(matches) == 1 else None
@@ -60,39 +83,57 @@ class RawTable:
         """The column that a setting means: by name, else by position."""
         if name := self.find(reference):
             return name
-        if re.fullmatch(r"-?\d{1,9}", reference) and -len(self.names) <= int(reference) < len(
-            self.names
-        ):
-            return self.names[int(reference)]
+        names = [name for name in self.names if self.declared.get(name) != "identifier"]
+        if re.fullmatch(r"-?\d{1,9}", reference) and -len(names) <= int(reference) < len(names):
+            return names[int(reference)]
         raise DataError(
             f'{self.place}: {setting} is "{reference}", but there is no such column. '
             f"{suggestion(reference, self.names)}"
         )
 
     def column(self, name: str) -> pa.ChunkedArray:
+        """As text, unless its type is one of numbers, truths, dates or times."""
         own = self.find(name)
         if own is None:
             raise DataError(
                 f'{self.place}: the model needs a column "{name}", which is missing. '
                 "Add it, even if its cells are empty."
             )
-        return self.cells[own]
+        column = self.columns[own]
+        if is_text(column):
+            return column
+        kind = column.type
+        if pa.types.is_dictionary(kind):
+            column = column.cast(kind := kind.value_type)
+        if isinstance(kind, pa.UuidType) or str(kind).startswith("extension<pandas."):
+            texts = column.to_pandas().map(str, na_action="ignore")
+            return pa.chunked_array([pa.array(texts, pa.string(), from_pandas=True)])
+        if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+            return as_text(column)
+        is_plain = pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or is_text(column)
+        if not is_plain or pa.types.is_interval(kind):
+            raise DataError(
+                f'{self.place}: column "{name}" holds {kind}, which cannot be a feature. '
+                "Add it to features.ignore."
+            )
+        return column
 
     def without(self, positions: Integers, *notes: str) -> Self:
         if not len(positions):
             return self
-        keep = np.ones(len(self.numbers), bool)
+        keep = np.ones(len(self), bool)
         keep[positions] = False
-        cells, numbers = self.cells.filter(keep), self.numbers[keep]
-        return replace(self, cells=cells, numbers=numbers, notes=self.notes + notes)
+        pieces = spans(len(self), FILTERED_CELLS // len(self.names))
+        kept = (self.cells[span].filter(keep[span]) for span in pieces)
+        cells = spill.joined_tables(kept) if len(pieces) > 2 else pa.concat_tables(kept)
+        return replace(self, cells=cells, numbers=self.numbers[keep], notes=self.notes + notes)
+
+    def row(self, position: int) -> Heading:
+        cells = self.cells.slice(position, 1).to_pylist()[0]
+        return {name: None if cell is None else str(cell) for name, cell in cells.items()}
 
     def error(self, position: int, problem: str) -> DataError:
         return DataError(f"{self.place}, row {self.numbers[position]}: {problem}")
-
-
-def name_key(name: str) -> str:
-    """Equal for `Total charges`, `total_charges` and `TotalCharges`."""
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def checked_names(names: list[str], place: str) -> list[str]:

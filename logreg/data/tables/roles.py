@@ -1,150 +1,211 @@
-"""Which role a column's cells suggest."""
+"""Which role a column's cells suggest: measurements of some kind, or else names of things."""
 
 import re
 import statistics
+import unicodedata
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Floats
-from logreg.data.tables.cells import CellReader
-from logreg.data.tables.dates import (
-    NAMED_MONTH,
-    YEAR_FIRST,
-    YEAR_LAST,
-    are_serials,
-    from_serials,
-    is_typed_date,
-)
-from logreg.data.tables.levels import as_levels, as_text
-from logreg.data.tables.numbers import Numbers, is_typed_number, without_missing
+from logreg.arrays import Floats, Mask
+from logreg.data.tables import clocks, dates, names, numbers
+from logreg.data.tables.evidence import Kind, Reading
+from logreg.data.tables.levels import as_levels, as_text, holds_byte, is_text
 from logreg.data.tables.schema import Role
+from logreg.data.tables.spelled import MISSING, Cells, Read, Spelled, flags
 
-ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|key|index|uuid|row_?(names?|number)?|no\.?|#)$)|[a-z](Id|ID)$|^unnamed|^__index"
-)
-DATE_NAME = re.compile(r"(?i)(\b|_)(date|datum|joined|created|born)(\b|_)|(?-i:[a-z]Date)$|_at$")
-STARTS_AS_NUMBER = re.compile(r"^[-+−–($€£¥ ]*[.,]?[\d¼-¾⅐-⅞]|^#.*[!?]$")
-ANY_DATE = re.compile("|".join((YEAR_FIRST, YEAR_LAST, NAMED_MONTH)), re.ASCII)
+SAMPLE_ROWS = 500
+NUMBER, DATE, CLOCK = (re.compile(m.GRAMMAR, re.ASCII).match for m in (numbers, dates, clocks))
+FAULT = re.compile(r"#[A-Z/0]+[!?]|[-+]?inf(inity)?", re.IGNORECASE).fullmatch
+"""What a failed calculation leaves behind."""
+FEW_VALUES = 12
+"""`2, 3, 4, 5more` is a set of levels. More distinct values than this vary like measurements."""
+MANY_VALUES = 50
+MOST_SLIPS = 0.1
+"""As a share of the cells."""
 LEAST_ROWS_FOR_A_KEY = 30
 """With fewer rows, distinct values can be chance, and only the name marks an identifier."""
-MOST_CODED_NUMBERS = 12
-"""`2, 3, 4, 5more` is a set of levels. More distinct numbers than this are measurements."""
-LEAST_WORDS_OF_TEXT = 3
+LONGEST_MEASUREMENT = 1e15
+"""Whole numbers of more digits are codes, and a float would round them."""
+WORDS_OF_PROSE, WORDS_OF_PHRASES = 3, 1.5
 MANY_LEVELS = 1000
 LONG_COLUMN, FIRST_ROWS = 2**19, 2**14
 
 
-@dataclass(frozen=True)
-class Column:
-    role: Role
-    values: Any = None
-    day_first: bool | None = None
+def likely_kind(column: pa.ChunkedArray, missing: Sequence[str]) -> Kind | None:
+    """What most cells of a sample, or most of its distinct texts, look like."""
+    if not is_text(column):
+        typed: dict[Kind, bool] = {
+            "number": numbers.is_typed_number(column),
+            "date": dates.is_typed_date(column),
+            "clock": clocks.is_typed_clock(column),
+        }
+        return next((kind for kind, is_kind in typed.items() if is_kind), None)
+    if _begins_with_plain_numbers(column):
+        return "number"
+    by_cell, by_text = Counter[Kind | None](), Counter[Kind | None]()
+    for cell, count in Counter(_sample(column)).items():
+        if (text := (cell or "").strip()).lower() not in MISSING and text not in missing:
+            by_cell[kind := _kind_of(text)] += count
+            by_text[kind] += 1
+    for votes in (by_cell, by_text):
+        for kind, count in votes.most_common():
+            if kind and 2 * count >= votes.total():
+                return kind
+    return None if by_cell else "number"
 
 
-def infer(reader: CellReader, name: str, may_identify: bool) -> Column:
-    column = reader.column(name)
-    looks = _looks(column, reader)
-    if looks == "date":
-        dates = reader.dates(column)
-        if dates.unreadable.mean() < 0.1:
-            return Column("date", reader.checked(name, dates), dates.day_first)
-    if looks == "numeric":
-        numbers = reader.numbers(column)
-        if _is_numeric(numbers, column):
-            values = reader.checked(name, numbers)
-            if np.isnan(values).all():
-                return Column("empty")
-            if DATE_NAME.search(name) and are_serials(values):
-                return Column("date", from_serials(values))
-            if may_identify and _numbers_the_rows(name, values):
-                return Column("identifier", reader.read(name, "identifier"))
-            return Column("numeric", values)
-    if len(column) > LONG_COLUMN and (role := _role_of_many(name, column, reader, may_identify)):
-        return Column(role, reader.read(name, role))
-    levels = reader.read(name, "categorical")
-    role = _role_of_levels(name, levels, may_identify)
-    return Column(role, levels if role == "categorical" else reader.read(name, role))
-
-
-def _looks(column: pa.ChunkedArray, reader: CellReader) -> Role:
-    """What most cells of a sample look like."""
-    if is_typed_date(column):
-        return "date"
-    if is_typed_number(column):
-        return "numeric"
-    sample = as_text(reader.sample(column))
-    with suppress(pa.ArrowInvalid):
-        sample.cast(pa.float64())
-        return "numeric"
-    counts = Counter(without_missing(sample, reader.layout.missing).drop_null().to_pylist())
-
-    def mostly(pattern: re.Pattern[str]) -> bool:
-        return 2 * sum(n for text, n in counts.items() if pattern.search(text)) >= counts.total()
-
-    if counts and mostly(ANY_DATE):
-        return "date"
-    return "numeric" if mostly(STARTS_AS_NUMBER) else "categorical"
-
-
-def _is_numeric(numbers: Numbers, column: pa.ChunkedArray) -> bool:
-    """Whether unreadable cells are faults among numbers, and not levels or parts of codes."""
-    if not numbers.unreadable.any():
-        return True
-    good = numbers.values[np.isfinite(numbers.values)]
-    bad = as_text(column.filter(numbers.unreadable)).to_pandas().str.strip().value_counts()
-    if bad.index.str.fullmatch(r"#[A-Z/0]+[!?]|[-+]?inf(inity)?", case=False).all():
-        return True
-    coded = len(pd.unique(good)) <= MOST_CODED_NUMBERS and bad.min() >= max(3, len(column) / 100)
-    if coded or len(good) < bad.sum():
+def _begins_with_plain_numbers(column: pa.ChunkedArray) -> bool:
+    try:
+        return len([float(text) for text in column.slice(0, 8).to_pylist() if text]) > 2
+    except ValueError:
         return False
-    return bool(len(bad) <= 3 or bad.sum() <= 0.1 * len(column))
 
 
-def _numbers_the_rows(name: str, values: Floats) -> bool:
-    if (values[:1000] % 1 > 0).any():
+def _sample(column: pa.ChunkedArray) -> list[str | None]:
+    """Cells from all over the column."""
+    column = column.drop_null() if column.null_count > len(column) / 2 else column
+    if len(column) <= SAMPLE_ROWS:
+        return list(column.to_pylist())
+    starts = np.linspace(0, len(column) - SAMPLE_ROWS // 20, 20).astype(int)
+    return [text for at in starts for text in column.slice(at, SAMPLE_ROWS // 20).to_pylist()]
+
+
+def _kind_of(text: str) -> Kind | None:
+    text = text if text.isascii() else re.sub("[−–]", "-", unicodedata.normalize("NFKC", text))
+    if DATE(text):
+        return "date"
+    if CLOCK(text):
+        return "clock"
+    if not (number := NUMBER(text)):
+        return "number" if FAULT(text) else None
+    prefix = number["prefix"].lower().rstrip(".")
+    is_code = len(prefix) == 1 or number["digits"].isdigit()  # E11.9, Type 1
+    return None if prefix and is_code and not numbers.is_currency(prefix) else "number"
+
+
+def is_measured(cells: Cells, read: Read, reading: Reading) -> bool:
+    """Whether the column measures something, so that a misfit is a fault and not a level."""
+    if not isinstance(cells, Spelled):
+        return True
+    bad = np.zeros(len(cells.counts), bool)
+    bad[cells.codes[read.misfits]] = True
+    good = flags(cells.texts.is_valid()) & ~bad
+    misfits, strays = cells.counts[bad], np.count_nonzero(bad & ~cells.matches)
+    if isinstance(cells, numbers.SpelledNumbers):
+        if _are_codes(cells, good, reading):
+            return False
+        if (
+            not strays
+            and len(cells.evidence.units) > 1
+            and all(map(_is_symbol, cells.evidence.units))
+        ):
+            return True
+        strays += len(cells.units.filter(bad & cells.matches).unique())
+    if all(map(FAULT, cells.texts.filter(bad)[:FEW_VALUES].to_pylist())):
+        return True
+    if np.count_nonzero(good) > FEW_VALUES:
+        return bool(strays <= FEW_VALUES or misfits.sum() <= MOST_SLIPS * len(cells.codes))
+    are_common = misfits.min() >= max(3, len(cells.codes) / 100)
+    return not (are_common or misfits.sum() > MOST_SLIPS * cells.counts[good].sum() + 2)
+
+
+def _is_symbol(unit: str) -> bool:
+    return unit in ("", "%") or numbers.is_currency(unit)
+
+
+def _are_codes(cells: numbers.SpelledNumbers, good: Mask, reading: Reading) -> bool:
+    """Letters beside numbers that do not vary like measurements: `4G`, `12A`, `iOS 12.1`."""
+    if _is_symbol(reading.unit or "") or not good.any():
         return False
-    values = values[~blank] if 0 < (blank := np.isnan(values)).mean() < 0.05 else values
+    texts, values = cells.texts.filter(good), np.count_nonzero(good)
+    if pc.any(pc.not_equal(cells.part("prefix").filter(good), "")).as_py():
+        return bool(values <= max(FEW_VALUES, min(MANY_VALUES, len(cells.codes) / 2)))
+    if pc.any(pc.match_substring_regex(texts, r"\d[ .,]")).as_py():
+        return bool(values <= FEW_VALUES and len(cells.evidence.units) > 1)
+    return bool(values <= FEW_VALUES or len(cells.evidence.units) > 3)
+
+
+def role_of_whole_numbers(
+    name: str, values: Floats, column: pa.ChunkedArray, may_identify: bool
+) -> Role | None:
+    """Numeric, unless they name things. None if only their digits can tell how."""
     first = values[:1000]
-    if not (first % 1 == 0).all() or len(pd.unique(first)) < 0.95 * len(first):
-        return False
-    consecutive = len(values) >= LEAST_ROWS_FOR_A_KEY and np.ptp(values) < 2 * len(values)
-    counts_up = len(values) >= LEAST_ROWS_FOR_A_KEY and (np.diff(values) == 1).mean() > 0.9
-    named = bool(ID_NAME.search(name))
-    if not (named or consecutive or counts_up):
-        return False
-    ordered = np.sort(values)
-    share = (1 + np.count_nonzero(ordered[1:] > ordered[:-1])) / len(values)
-    return bool(share == 1 or (named and share > 0.95))
+    if (first % 1 > 0).any() or (first < 0).any():
+        return "numeric"
+    if np.count_nonzero(first >= LONGEST_MEASUREMENT) > np.count_nonzero(
+        first < LONGEST_MEASUREMENT
+    ):
+        return None
+    is_code = names.says_code(name) or _are_padded(column)
+    is_named = names.says_numbering(name) or names.is_unnamed(name)
+    if not (is_code or is_named or fill_their_range(values)):
+        return "numeric"
+    ordered = np.sort(values[~np.isnan(values)])
+    if (ordered % 1 > 0).any():
+        return "numeric"
+    share = (1 + np.count_nonzero(ordered[1:] > ordered[:-1])) / len(ordered)
+    is_key = share > 0.95 if is_named else share == 1 and fill_their_range(values)
+    if may_identify and (is_key or names.is_unnamed(name)):
+        return "identifier"
+    return (
+        "categorical"
+        if is_code and (share <= 0.95 or names.says_code(name)) and not is_key
+        else "numeric"
+    )
 
 
-def _role_of_many(
-    name: str, column: pa.ChunkedArray, reader: CellReader, may_identify: bool
+def fill_their_range(values: Floats) -> bool:
+    """As row numbers do, also with some rows removed."""
+    if len(values) < LEAST_ROWS_FOR_A_KEY or len(set(values[:20].tolist())) < 20:
+        return False
+    return bool(
+        np.nanmax(values) - np.nanmin(values) < 2 * len(values)
+        or (np.diff(values) == 1).mean() > 0.9
+    )
+
+
+def _are_padded(column: pa.ChunkedArray) -> bool:
+    """As in 042, where 09 may be an hour or a month."""
+    if not is_text(column) or holds_byte(column, ".") or holds_byte(column, ","):
+        return False
+    lengths = pc.binary_length(column.filter(pc.starts_with(column, "0")))
+    return bool((pc.max(lengths).as_py() or 0) > 2)
+
+
+def role_of_many(
+    name: str, column: pa.ChunkedArray, missing: Sequence[str], may_identify: bool
 ) -> Role | None:
     """Text or an identifier, told without listing a long column's millions of distinct cells."""
-    first = as_levels(column[:FIRST_ROWS], reader.layout.missing)
+    if len(column) <= LONG_COLUMN:
+        return None
+    first = as_levels(column[:FIRST_ROWS], missing)
     if len(first.categories) <= MANY_LEVELS:
         return None
-    role = _role_of_levels(name, first, may_identify)
-    if role == "identifier":  # Cells that end alike are a sample that keeps repeats together.
-        alike = column.filter(pc.ends_with(as_text(column), first.categories[0][-1]))
-        role = _role_of_levels(name, as_levels(alike, reader.layout.missing), may_identify)
+    # Cells that end alike are a sample that keeps repeats together.
+    alike = column.filter(pc.ends_with(as_text(column), first.categories[0][-2:]))
+    is_prose = statistics.fmean(len(x.split()) for x in first.categories) >= WORDS_OF_PROSE
+    role = role_of_levels(name, first if is_prose else as_levels(alike, missing), may_identify)
     return role if role in ("text", "identifier") else None
 
 
-def _role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Role:
+def role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Role:
     count, filled = len(levels.categories), np.count_nonzero(levels.codes >= 0)
     if not count:
         return "empty"
-    words = (len(level.split()) for level in levels.categories[:MANY_LEVELS])
-    varied = count > filled / 2 or count > MANY_LEVELS
-    if varied and statistics.fmean(words) >= LEAST_WORDS_OF_TEXT:
-        return "text"
-    is_key = count > 0.95 * filled and (filled >= LEAST_ROWS_FOR_A_KEY or ID_NAME.search(name))
+    if count > min(filled / 4, MANY_LEVELS) and not names.says_id(name):
+        texts = levels.categories[:MANY_LEVELS].tolist()
+        words = statistics.fmean(len(re.findall(r"\S*[^\W\d_]{2}\S*", text)) for text in texts)
+        tokens = statistics.fmean(len(text.split()) for text in texts)
+        is_prose = tokens >= WORDS_OF_PROSE and words >= 1 and count > min(filled / 2, MANY_LEVELS)
+        are_phrases = words >= WORDS_OF_PHRASES and count > max(filled / 4, MANY_VALUES)
+        if is_prose or are_phrases:
+            return "text"
+    is_key = count > 0.95 * filled and (
+        filled >= LEAST_ROWS_FOR_A_KEY or names.says_numbering(name)
+    )
     return "identifier" if is_key and may_identify else "categorical"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from logreg.data.tables.header import PREVIEW_ROWS, Grid, anchored_row, find_header
+from logreg.data.tables.header import PREVIEW_ROWS, Grid, anchored_row, find_header, without_skipped
+from logreg.data.tables.in_memory import from_objects
 from logreg.data.tables.raw import RawTable, Request
 from logreg.errors import DataError, listed, suggestion
 
@@ -24,11 +25,11 @@ def read_workbook(path: Path, request: Request) -> Iterator[RawTable]:
     except CalamineError as error:
         raise DataError(f"{path}: cannot read the workbook ({error}). Save it again.") from None
     place = f'{path}, sheet "{name}"'
-    header = find_header(_preview(rows[:PREVIEW_ROWS]), request, place)
+    header = find_header(without_skipped(_preview(rows[:PREVIEW_ROWS]), request), request, place)
     columns = list(zip(*rows[header.first_row :], strict=True)) or [()] * len(header.names)
     cells = pa.table([_cells(column) for column in columns], header.names)
     numbers = np.arange(header.first_row, len(rows)) + 1
-    yield RawTable(place, cells, numbers, None, notes + header.notes)
+    yield RawTable(place, cells, numbers, "", notes + header.notes)
 
 
 def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str, ...]]:
@@ -37,7 +38,8 @@ def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str,
         if stated in names or (stated.isdigit() and int(stated) < len(names)):
             return stated if stated in names else names[int(stated)], ()
         raise DataError(f'{place}: it has no sheet "{stated}". {suggestion(stated, names)}')
-    if len(names) == 1:
+    shown = (sheet.name for sheet in workbook.sheets_metadata if "Hidden" not in str(sheet.visible))
+    if len(names := list(shown) or names) == 1:
         return names[0], ()
     grids = {
         n: _preview(
@@ -65,9 +67,6 @@ def _preview(rows: list[list[Any]]) -> Grid:
 
 
 def _cells(column: tuple[Any, ...]) -> pa.Array:
-    """Numbers if that is all the column holds, else text, as a CSV file would have it."""
-    values = [None if cell == "" else cell for cell in column] if "" in column else column
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds and kinds <= {int, float}:
-        return pa.array(np.array(values, float), from_pandas=True)
-    return pa.array([None if cell is None else str(cell) for cell in values], pa.string())
+    return from_objects(
+        [None if cell == "" else cell for cell in column] if "" in column else column
+    )

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from logreg.arrays import Floats, Mask
+from logreg.matrices import Block, Sums, logits_of
 from logreg.model.objective import Penalty
 from logreg.spill import spilled
 from logreg.training.exact import row_terms
@@ -17,11 +18,13 @@ from logreg.training.exact.working_set import solve
 
 TOLERANCE = 1e-4
 RATIOS = {"l2": 10**-0.5, "l1": 10**-0.25}
-MOST_STEPS = 48
+MOST_STEPS = 200
 LEAST_GAIN = 1e-4
 """As a share of the intercept's loss. Smaller gains do not keep the walk going."""
 PLATEAU = 5e-4
 CLEAR_RISE = 1.02
+CLEAR_SCORE = 12
+"""A squared z-score this far above the largest that noise gives is a signal."""
 LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COEFFICIENT = 50_000, 100
 MOST_SAMPLE_SHARE, HELD_SHARE = 1 / 3, 1 / 5
 COPIED_UP_TO_ENTRIES = 2**27
@@ -69,7 +72,8 @@ def search(
 ) -> tuple[PenaltyPath, Start | None]:
     """The path, and a start near the chosen penalty's optimum."""
     rows = problem.rows
-    strength, typical = _range(problem, name)
+    strength, freeing = _range(problem, name)
+    typical = float(np.median(freeing[freeing > 0]))
     # A fold gives its held-out rows no weight, so the matrix is never copied.
     parts = [
         (rows.reweighted(rows.weights * fit), _held(rows, held))
@@ -96,27 +100,54 @@ def search(
         losses.append(float(loss))
         stale = 0 if loss < least - LEAST_GAIN * losses[0] else stale + 1
         # A plateau is no end while columns of a smaller scale have yet to come in.
-        if stale >= 2 and (strength < typical or loss > CLEAR_RISE * least):
+        is_past = stale >= 2 and (strength < typical or loss > CLEAR_RISE * least)
+        if is_past and not _has_signal(fit, solution.point.coefficients, freeing, strength):
             break
         strength *= RATIOS[name]
     return PenaltyPath(name, strengths, losses, _choice(strengths, losses)), best
 
 
-def _range(problem: Problem, name: str) -> tuple[float, float]:
-    """A strength that leaves little but the intercept, and one that frees the typical column."""
+def _range(problem: Problem, name: str) -> tuple[float, Floats]:
+    """A strength that leaves little but the intercept, and for each column one that frees it."""
     bare, start = replace(problem, penalty=Penalty()), problem.intercept_only()
     slope = bare.begin_at(start).gradient
     slope[:, -1] = 0
     curvatures = mean_squares(problem.rows, start)
     if not slope.any() or not (curvatures > 0).any():
-        return 1.0, 1.0
+        return 1.0, np.ones(len(curvatures[0]))
     typical = float(np.median(curvatures[curvatures > 0]))
+    curvatures = np.maximum(curvatures, 0)
     if name == "l1":
-        return float(np.abs(slope).max()), float(np.sqrt(typical / problem.rows.count))
+        return float(np.abs(slope).max()), np.sqrt(curvatures / problem.rows.count)
     centred = bare.hessian_times(start, slope)[0]
     along = np.vdot(slope, centred) - np.sum(centred[:, -1] ** 2 / _bias_curvature(problem))
     highest = max(along / np.vdot(slope, slope), typical)
-    return float(10 ** (np.ceil(2 * np.log10(3 * highest)) / 2)), typical / 10
+    return float(10 ** (np.ceil(2 * np.log10(3 * highest)) / 2)), curvatures / 10
+
+
+def _has_signal(rows: WeightedRows, coefficients: Floats, freeing: Floats, strength: float) -> bool:
+    """Whether a column that the penalty still holds down goes with the residuals, by a score test.
+
+    z² = (Σ wrx)² / Σ (wr)²(x − x̄)², which a rare value in a rare class cannot inflate.
+    """
+    if not (waiting := (freeing > 0) & (freeing < strength / 10)).any():
+        return False
+    stored = rows.matrix.scaled(coefficients)
+
+    def sums(span: slice, block: Block) -> Sums:
+        logits, targets, weights = logits_of(block, stored), rows.targets(span), rows.weights[span]
+        responses = row_terms.loss_and_gradient(np, logits, targets, weights)[1]
+        squares = np.square(responses)
+        by_column = (
+            block.rmatmul(responses),
+            block.rmatmul(squares),
+            block.squared().rmatmul(squares),
+        )
+        return *by_column, responses.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True)
+
+    score, first, second, total, weight = rows.add_up(sums, rows.outputs)
+    z_squared = (score - total * first / weight) ** 2 / (second - first**2 / weight)
+    return bool((waiting & (z_squared > 2 * np.log(waiting.size) + CLEAR_SCORE)).any())
 
 
 def _bias_curvature(problem: Problem) -> Floats:

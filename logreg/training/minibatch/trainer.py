@@ -33,6 +33,8 @@ class Recipe:
     summed: bool
     initial_bias: float
     seed: int
+    callbacks: frozenset[int] | None = None
+    """Their positions, if not all of them are to run."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Descent:
     coefficients: Floats
     epochs: int
     best_epoch: int | None
+    steering: frozenset[int]
+    """The callbacks that shaped the fit."""
 
 
 class Trainer:
@@ -77,13 +81,15 @@ class Trainer:
         else:
             self._loop = shared_loop(rule, recipe.optimizer, devices)
         if training.callbacks and self._team.is_chief:
-            start = np.zeros(self._shape)
-            self._callbacks = Callbacks(training, matrix, start, self._loop.optimizer)
+            start, optimizer = np.zeros(self._shape), self._loop.optimizer
+            self._callbacks = Callbacks(training, matrix, start, optimizer, recipe.callbacks)
         self._totals = ops.convert_to_tensor(np.zeros(self._loop.totals_shape, np.float32))
 
     def train(self, observe: Observer | None, checkpoints: Checkpoints | None = None) -> Descent:
-        if checkpoints and checkpoints.latest:
-            self._restore(checkpoints.latest)
+        if latest := checkpoints and checkpoints.latest:
+            self._restore(latest)
+        if self._callbacks:
+            self._callbacks.begin(latest.facts["callbacks"] if latest else None)
         self._follow_chief()
         steered = self._recipe.training.callbacks or self._recipe.training.early_stopping
         with single_threaded_blas():
@@ -102,6 +108,8 @@ class Trainer:
                 else:  # Nothing waits for these metrics, so they are measured during the next call.
                     logging = in_background(self._end_epochs, records, observe)
             logging.result()
+        if checkpoints:  # What follows, such as the folds, can be long, and can fail.
+            checkpoints.save(self._snapshot())
         coefficients = self._loop.final_coefficients()
         if self._best:
             coefficients = self._best.coefficients
@@ -109,7 +117,8 @@ class Trainer:
             coefficients = self._callbacks.finish(coefficients)
         (coefficients,) = self._team.agreed(coefficients)
         epochs = self._step // self._order.steps_an_epoch
-        return Descent(coefficients, epochs, self._best.epoch if self._best else None)
+        steering = frozenset(self._callbacks.steering if self._callbacks else ())
+        return Descent(coefficients, epochs, self._best.epoch if self._best else None, steering)
 
     def _follow_chief(self) -> None:
         """Only the chief has the checkpoint, runs the callbacks and decides when to stop."""
@@ -183,6 +192,7 @@ class Trainer:
         arrays["totals"] = np.asarray(self._totals)
         facts: dict[str, Any] = {
             "step": self._step,
+            "stopped": self._stopped,
             "callbacks": self._callbacks and self._callbacks.state(),
         }
         if self._best:
@@ -196,5 +206,4 @@ class Trainer:
         self._step, self._totals = facts["step"], ops.convert_to_tensor(arrays["totals"])
         if "best" in arrays:
             self._best = Best(facts["best_epoch"], facts["best_score"], arrays["best"])
-        if self._callbacks:
-            self._callbacks.restore(facts["callbacks"])
+        self._stopped = facts.get("stopped", False)

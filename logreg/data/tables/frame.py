@@ -1,0 +1,113 @@
+"""A table's typed columns. Those of a streamed table stay on disk, and so does a choice of rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from logreg import spill
+from logreg.arrays import Integers
+from logreg.data.tables.levels import is_text
+from logreg.parallel import in_threads
+
+STREAMED_COLUMNS_AT_ONCE = 2
+THREADS_FROM_ROWS = 20_000
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A column is a NumPy array of numbers or dates, a pandas `Categorical`, or Arrow text."""
+
+    columns: Mapping[str, Any]
+    rows: int
+    positions: Integers | None = None
+    """Of columns on disk: the rows that belong to this frame, ascending."""
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Any], rows: int) -> Self:
+        if not spill.is_spilling():
+            return cls(columns, rows)
+        return cls(columns, rows, spill.spilled(np.arange(rows, dtype=index_type(rows))))
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> Any:
+        column = self.columns[name]
+        if self.positions is None:
+            return column
+        if not isinstance(column, pa.ChunkedArray):
+            return column[self.positions]
+        if is_text(column):
+            parts = [chunk.take(rows) for chunk, rows in _by_chunk(column, self.positions)]
+            return pa.chunked_array(parts, column.type)
+        values, done = np.empty(len(self)), 0
+        for chunk, rows in _by_chunk(column, self.positions):
+            numbers = chunk.to_numpy(zero_copy_only=False)
+            is_all = len(rows) == len(numbers)
+            values[done : (done := done + len(rows))] = numbers if is_all else numbers.take(rows)
+        return values
+
+    def take(self, chosen: Integers | slice) -> Self:
+        """The rows at these ascending positions."""
+        rows = len(range(self.rows)[chosen] if isinstance(chosen, slice) else chosen)
+        if self.positions is not None:
+            return type(self)(self.columns, rows, spill.taken(self.positions, chosen))
+
+        def part(name: str) -> Any:
+            column = self.columns[name]
+            if isinstance(column, pa.ChunkedArray) and not isinstance(chosen, slice):
+                parts = [chunk.take(own) for chunk, own in _by_chunk(column, chosen)]
+                return pa.chunked_array(parts, column.type)
+            return column[chosen]
+
+        return type(self)(by_column(part, list(self.columns), rows), rows)
+
+
+def index_type(rows: int) -> Any:
+    return np.int32 if rows < 2**31 else np.int64
+
+
+def _by_chunk(column: pa.ChunkedArray, positions: Integers) -> Iterator[tuple[pa.Array, Any]]:
+    """Arrow's own `take` would first join all the chunks in memory."""
+    if not len(positions):
+        return
+    start, done = int(positions[0]), 0
+    for chunk in column[start : int(positions[-1]) + 1].chunks:
+        end = int(positions.searchsorted(positions.dtype.type(start + len(chunk))))
+        yield chunk, positions[done:end] - start
+        start, done = start + len(chunk), end
+
+
+def by_column(
+    function: Callable[[Key], Result], keys: Sequence[Key], rows: int
+) -> dict[Key, Result]:
+    """In threads if the columns are long, but few when streaming, as each holds a whole column."""
+    at_once = STREAMED_COLUMNS_AT_ONCE if spill.is_spilling() else None
+    results = in_threads(function, keys, 1 if rows < THREADS_FROM_ROWS else at_once)
+    return dict(zip(keys, results, strict=True))
+
+
+def kept(values: Any, cells: pa.ChunkedArray | None) -> Any:
+    """On disk while a run streams. `cells`, which are there, serve if they are plain numbers."""
+    if values is None or not spill.is_spilling():
+        return values
+    if isinstance(values, pd.Categorical):
+        codes = spill.spilled(values.codes)
+        return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
+    if not isinstance(values, np.ndarray):
+        return spill.joined_tables([pa.table({"text": values})])["text"]
+    is_plain = cells and (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
+    return cells if is_plain and values.dtype.kind == "f" else spill.spilled(values)

@@ -1,0 +1,57 @@
+"""DataFrames and Python objects as raw cells."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from logreg.data.tables.numbers import has_two_readings
+from logreg.data.tables.raw import RawTable, checked_names
+from logreg.data.tables.schema import Role
+
+PLACE = "the rows"
+NUMBERS = (int, float, Decimal, np.integer, np.floating)
+EXACT_IN_A_FLOAT = 2**53
+
+
+def from_frame(frame: pd.DataFrame) -> RawTable:
+    names = checked_names([str(name) for name in frame.columns], PLACE)
+    columns = [column for _, column in frame.items()]
+    cells = [
+        from_objects(column.to_numpy()) if column.dtype == object else pa.array(column)
+        for column in columns
+    ]
+    declared: dict[str, Role] = {
+        name: "categorical"
+        for name, column in zip(names, columns, strict=True)
+        if isinstance(column.dtype, pd.CategoricalDtype)
+    }
+    numbers = np.arange(len(frame))
+    return RawTable(PLACE, pa.table(cells, names), numbers, hand_made=False, declared=declared)
+
+
+def from_objects(objects: Sequence[Any]) -> pa.Array:
+    """Numbers or truths if that is all there is, else text, as a CSV file would have it."""
+    cells = np.fromiter(objects, object, len(objects))
+    cells[blank := pd.isna(cells)] = None
+    kinds = set(map(type, cells[~blank]))
+    if kinds <= {str}:
+        return pa.array(cells, pa.string())
+    if kinds <= {bool, np.bool_}:
+        return pa.array(cells, pa.bool_())
+    if all(issubclass(kind, NUMBERS) for kind in kinds):
+        numbers = cells.astype(np.float64)
+        if kinds == {float} or np.nanmax(np.abs(numbers)) < EXACT_IN_A_FLOAT:
+            return pa.array(numbers, from_pandas=True)
+    return pa.array([None if cell is None else _spelled(cell) for cell in cells], pa.string())
+
+
+def _spelled(cell: Any) -> str:
+    """A typed 1.125 must not be taken for 1,125."""
+    text = str(cell)
+    if isinstance(cell, NUMBERS):
+        return f"{text}0" if has_two_readings(text) else text.removesuffix(".0")
+    return text

@@ -1,0 +1,61 @@
+"""Parquet files, with the roles that their types declare."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from logreg.data.tables.raw import RawTable, Request, checked_names
+from logreg.data.tables.schema import Role
+from logreg.errors import DataError
+
+CHUNK_CELLS = 2**23
+BUFFER_BYTES = 2**18
+"""Of each column. Without a buffer, Arrow reads a whole row group, which can be the whole file."""
+
+
+def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
+    with _opened(path) as file:
+        names, done = checked_names(file.schema_arrow.names, str(path)), 0
+        declared = _declared(file.schema_arrow)
+        for batch in file.iter_batches(min(CHUNK_CELLS // max(len(names), 1), 2**18)):
+            numbers = np.arange(done, done := done + len(batch)) + 1
+            cells = pa.table(batch.columns, names)
+            yield RawTable(str(path), cells, numbers, "", hand_made=False, declared=declared)
+
+
+def least_bytes(path: Path) -> int:
+    """What its columns of fixed width take, once unpacked."""
+    with _opened(path) as file:
+        kinds = filter(pa.types.is_primitive, file.schema_arrow.types)
+        bits = sum(kind.bit_width for kind in kinds if not pa.types.is_null(kind))
+        return int(file.metadata.num_rows * bits // 8)
+
+
+def _declared(schema: pa.Schema) -> dict[str, Role]:
+    """Parquet stores a category of numbers as numbers, so only pandas's own notes tell."""
+    notes = schema.pandas_metadata or {}
+    categories = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    categories += [
+        column.get("field_name") or ""
+        for column in notes.get("columns", ())
+        if column.get("pandas_type") == "categorical"
+    ]
+    indices = [name for name in notes.get("index_columns", ()) if isinstance(name, str)]
+    roles: dict[str, Role] = {name.strip(): "categorical" for name in categories}
+    return roles | {name.strip(): "identifier" for name in indices}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with pa.OSFile(str(path)) as handle:
+            yield pyarrow.parquet.ParquetFile(handle, buffer_size=BUFFER_BYTES, pre_buffer=False)
+    except MemoryError:
+        raise
+    except pa.ArrowException as error:
+        raise DataError(f"{path}: cannot read it as Parquet ({error}). Export it again.") from None

@@ -1,0 +1,105 @@
+"""Any table file as raw cells, without the rows that are not data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from logreg import spill
+from logreg.config.schema import Data, Layout
+from logreg.data.files import reading
+from logreg.data.tables import odd_rows, parquet
+from logreg.data.tables.delimited import read_delimited
+from logreg.data.tables.raw import RawTable, Request
+from logreg.data.tables.schema import FEATURE_ROLES, Heading, TableSchema
+from logreg.data.tables.workbook import read_workbook
+from logreg.errors import DataError, counted
+from logreg.memory import STREAM_ADVICE, require_memory
+
+LEAST_BYTES_A_BYTE = 3
+"""Memory that training takes for each byte of a file, at the very least."""
+STREAMED_BYTES_A_ROW = 50
+
+READERS: dict[str, Callable[[Path, Request], Iterator[RawTable]]] = {
+    **dict.fromkeys((".parquet", ".pq"), parquet.read_parquet),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+}
+
+
+def training_request(data: Data) -> Request:
+    layout = Layout(**{name: getattr(data, name) for name in Layout.model_fields})
+    anchors = () if data.header is False else data.columns or (data.target,)
+    return Request(layout, anchors, (data.columns,) if data.columns else ())
+
+
+def request_for(schema: TableSchema, labelled: bool) -> Request:
+    """How to read another file like the training file. It may be saved in another way."""
+    features = tuple(schema.having(*FEATURE_ROLES))
+    unlabelled = tuple(name for name in schema.names if name != schema.target)
+    layout = schema.layout.model_copy(update={"sheet": None, "skip_rows": ()})
+    if layout.separator in ("tab", r"\t", ",", ";", "|"):
+        layout = layout.model_copy(update={"separator": None})
+    anchors = (schema.target, *features) if labelled else features
+    namings = schema.names, unlabelled, features
+    return Request(layout, anchors, namings, schema.headings, True, not labelled)
+
+
+def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
+    """Chunks of rows, in order and none empty. The last one's notes cover the whole file."""
+    reader = READERS.get(path.suffix.lower(), read_delimited)
+    pending: RawTable | None = None
+    headings: tuple[Heading, ...] = ()
+    notes: tuple[str, ...] = ()
+    blanks = 0
+    with reading(path):
+        for chunk in reader(path, request):
+            empty = odd_rows.empty(chunk, chunk.names)
+            notes, blanks = chunk.notes, blanks + len(empty)
+            chunk = chunk if request.keeps_empty_rows else chunk.without(empty)
+            if pending is None:
+                chunk, found = odd_rows.without_headings(chunk, request)
+                headings += found
+            chunk = chunk.without(np.flatnonzero(np.isin(chunk.numbers, request.layout.skip_rows)))
+            if len(chunk):
+                yield from [pending] if pending else []
+                pending = chunk
+    if pending is None:
+        raise DataError(f"{path}: it has no rows of data. Export it again.")
+    if blanks:
+        done = "scored" if request.keeps_empty_rows else "skipped"
+        notes += (f"{pending.place}: {done} {counted(blanks, 'empty row')}.",)
+    last = replace(pending, notes=notes, headings=headings)
+    yield odd_rows.without_footnotes(last, only_after_a_gap=request.keeps_empty_rows)
+
+
+def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> RawTable:
+    """The cells go to disk while a run streams. Else a file that cannot fit gets the `advice`."""
+    streams, numbers, last = spill.is_spilling(), [], None
+    if not streams:
+        require_memory(_least_memory(path), f"{path}: reading it whole", advice)
+
+    def pieces() -> Iterator[pa.Table]:
+        nonlocal last
+        size = 0
+        for last in read_chunks(path, request):
+            numbers.append(last.numbers.astype(np.min_scalar_type(-max(last.numbers[-1], 2**30))))
+            if streams:
+                size += STREAMED_BYTES_A_ROW * len(last)
+                require_memory(size, f"{path}: the labels and scores of its rows")
+            else:  # A compressed file shows its size only now.
+                size += last.cells.get_total_buffer_size()
+                require_memory(size, f"{path}: reading it whole", advice)
+            yield last.cells
+
+    cells = spill.joined_tables(pieces())
+    assert last
+    return replace(last, cells=cells, numbers=spill.spilled(np.concatenate(numbers)))
+
+
+def _least_memory(path: Path) -> int:
+    with reading(path):
+        is_parquet = READERS.get(path.suffix.lower()) is parquet.read_parquet
+        size = LEAST_BYTES_A_BYTE * path.stat().st_size
+        return max(size, parquet.least_bytes(path) if is_parquet else 0)

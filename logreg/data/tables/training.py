@@ -1,0 +1,179 @@
+"""The training file as typed columns, and the schema by which later files are read."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from logreg.arrays import Floats
+from logreg.config.schema import Data, Features, Layout
+from logreg.data.tables.cells import CellReader
+from logreg.data.tables.column import Column, Examiner
+from logreg.data.tables.evidence import Reading, decimal_mark, reading_of
+from logreg.data.tables.frame import Frame, by_column, kept
+from logreg.data.tables.numbers import is_typed_number
+from logreg.data.tables.raw import RawTable
+from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
+from logreg.errors import DataError
+from logreg.memory import STREAM_ADVICE, require_memory
+from logreg.spill import is_spilling
+
+FEW_CHOICES = 24
+"""A column of this few values such as `2,3` may list the boxes that were ticked."""
+BLANK_IN_PANDAS = frozenset(
+    ("#N/A", "#NA", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null")
+)
+
+
+def special_columns(raw: RawTable, data: Data) -> dict[str, str]:
+    """By setting: the target, and any weight, group and time."""
+    target = data.target
+    if target == "-1":  # A separator at the end of each line makes an empty last column.
+        names = (n for n in reversed(raw.names) if raw.declared.get(n) != "identifier")
+        target = next((name for name in names if raw.columns[name].null_count < len(raw)), target)
+    references = {"target": target, "weight": data.weight, "group": data.group, "time": data.time}
+    special: dict[str, str] = {}
+    for setting, reference in references.items():
+        if reference is not None:
+            name = raw.resolve(reference, f"data.{setting}")
+            if name in special.values():
+                raise DataError(f'{raw.place}: data.{setting} is "{name}", which has another job.')
+            special[setting] = name
+    return special
+
+
+def infer_columns(
+    raw: RawTable, layout: Layout, special: dict[str, str], features: Features
+) -> tuple[TableSchema, Frame]:
+    examiner = Examiner(CellReader(raw, layout.missing), layout)
+    used = None if features.use is None else {raw.resolve(n, "features.use") for n in features.use}
+    stated = _stated_roles(raw, features, special, used)
+    names = [name for name in raw.names if name != special["target"]]
+    candidates = [name for name in names if name not in special.values()]
+    if not is_spilling():
+        numeric = (name for name in used or candidates if stated.get(name, "numeric") == "numeric")
+        count = sum(is_typed_number(raw.columns[name]) for name in numeric)
+        require_memory(8 * count * len(raw), f"{raw.place}: its numbers", STREAM_ADVICE)
+
+    def examined(name: str) -> Column:
+        if name == special.get("time"):
+            return examiner.moments(name)
+        if name in stated:
+            return examiner.stated(name, stated[name])
+        if used is None or name in used:
+            return examiner.inferred(name, may_identify=used is None and len(candidates) > 1)
+        try:
+            unused = examiner.inferred(name, may_identify=True)
+        except DataError:
+            return Column("ignored")
+        return unused if unused.role == "identifier" else Column("ignored")
+
+    columns = by_column(lambda name: _kept(examiner, name, examined(name)), names, len(raw))
+    if not layout.decimal:
+        columns |= _with_the_files_mark(examiner, columns, {*stated, *special.values()})
+    roles = {name: column.role for name, column in columns.items()}
+    for setting, name in special.items():
+        if setting != "target" and name not in (used or ()):
+            roles[name] = "identifier" if setting == "group" else "ignored"
+    if not set(roles.values()) & set(FEATURE_ROLES):
+        raise DataError(
+            f'{raw.place}: no column is left to predict "{special["target"]}" from. '
+            "Check data.separator, features.use and features.ignore."
+        )
+    values = {name: column.values for name, column in columns.items() if column.values is not None}
+    schema = TableSchema(
+        layout=layout,
+        names=tuple(raw.names),
+        roles=roles,
+        readings={name: column.reading for name, column in columns.items() if column.reading},
+        declared=tuple(raw.declared),
+        separator=raw.separator,
+        headings=raw.headings,
+        lost_in_pandas=_lost_in_pandas(values) if raw.separator else {},
+        **special,
+    )
+    return schema, Frame.of(values, len(raw))
+
+
+def numeric_columns(raw: RawTable, names: list[str]) -> list[Floats]:
+    """For a table that stands for an array."""
+    examiner = Examiner(CellReader(raw, ()), Layout())
+    columns = {name: examiner.forced(name, "number") for name in names}
+    return [
+        c.values for c in (columns | _with_the_files_mark(examiner, columns, {*names})).values()
+    ]
+
+
+def _with_the_files_mark(
+    examiner: Examiner, columns: dict[str, Column], stated: set[str]
+) -> dict[str, Column]:
+    """The columns that do not show their own decimal mark, and those that only seem to."""
+    dots_are_usual = examiner.reader.raw.separator != ";"
+    numbers = {n: c for n, c in columns.items() if c.reading and c.reading.kind == "number"}
+    shown = {name: column.evidence.way for name, column in numbers.items()}
+    lists = {
+        name
+        for name, way in shown.items()
+        if way == "," and dots_are_usual and name not in stated and _has_few(numbers[name].values)
+    }
+    witnesses = {way: numbers[n].evidence for n, way in shown.items() if way and n not in lists}
+    marks = "".join(sorted({mark for column in numbers.values() for mark in column.evidence.marks}))
+    changed = {name: examiner.stated(name, "categorical") for name in lists if "." in witnesses}
+    for name in (name for name, way in shown.items() if not way):
+        column = numbers[name]
+        assert column.reading
+        mark = decimal_mark(column.evidence, witnesses.values(), dots_are_usual)
+        if column.evidence.doubts and (mark is None or mark != column.reading.way):
+            column = _kept(examiner, name, examiner.with_mark(name, column, mark))
+        changed[name] = replace(column, reading=_spelled_as(column.reading, mark, marks))
+    return changed
+
+
+def _has_few(values: Any) -> bool:
+    return len(pd.unique(np.asarray(values[: 2**16]))) <= FEW_CHOICES
+
+
+def _spelled_as(reading: Reading | None, mark: str | None, marks: str) -> Reading:
+    if reading and reading.unit:
+        return reading.model_copy(update={"way": mark, "marks": marks})
+    return reading_of(mark, marks, "")
+
+
+def _kept(examiner: Examiner, name: str, column: Column) -> Column:
+    if column.values is None or not is_spilling():
+        return column
+    cells = None if examiner.layout.missing else examiner.reader.raw.column(name)
+    return replace(column, values=kept(column.values, cells))
+
+
+def _lost_in_pandas(columns: dict[str, Any]) -> dict[str, tuple[str, ...]]:
+    return {
+        name: (*words, *[""] * bool(values.codes.min() < 0))
+        for name, values in columns.items()
+        if isinstance(values, pd.Categorical)
+        and (words := sorted(values.categories[values.categories.isin(BLANK_IN_PANDAS)]))
+    }
+
+
+def _stated_roles(
+    raw: RawTable, features: Features, special: dict[str, str], used: set[str] | None
+) -> dict[str, Role]:
+    """The config's, else the file's own."""
+    settings: dict[str, Role] = {
+        "numeric": "numeric",
+        "categorical": "categorical",
+        "text": "text",
+        "ignore": "ignored",
+    }
+    roles = dict(raw.declared) | {
+        raw.resolve(name, f"features.{setting}"): role
+        for setting, role in settings.items()
+        for name in getattr(features, setting)
+    }
+    if used is not None:
+        if special["target"] in used:
+            raise DataError(f'features.use: it lists the target, "{special["target"]}". Remove it.')
+        roles = {n: role for n, role in roles.items() if (n in used) != (role == "identifier")}
+    jobs: dict[str, Role] = {"weight": "numeric", "group": "categorical"}
+    return roles | {special[job]: role for job, role in jobs.items() if job in special}
