@@ -77,11 +77,10 @@ def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
     try:
         with folder.writing():
             folder.start(to_yaml(task.config), task.fingerprint)
-            _execute(task, folder, terminal)
+            return _execute(task, folder, terminal)
     except (ConfigError, DataError):
         folder.discard()
         raise
-    return load(folder.path)
 
 
 def proceed(task: Task, folder: RunFolder, original: str, terminal: Terminal) -> Run:
@@ -91,11 +90,10 @@ def proceed(task: Task, folder: RunFolder, original: str, terminal: Terminal) ->
             "the run cannot be resumed. Restore the data, or start anew with `logreg train`."
         )
     with folder.writing():
-        _execute(task, folder, terminal)
-    return load(folder.path)
+        return _execute(task, folder, terminal)
 
 
-def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> None:
+def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
     config, row_of = task.config, row_maker(task)
     console.show_data(terminal, task)
     checkpoints = FolderCheckpoints(folder, config.training.checkpoint_seconds)
@@ -118,6 +116,7 @@ def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> None:
         devices.part()
         write_outputs(folder, results, history, board)
     console.show_results(terminal, results, folder.path)
+    return Run(folder.path, folder.verified_metrics(), fitted.predictor)
 
 
 def _warned(run: Run) -> Run:

@@ -1,6 +1,7 @@
 """`report.html`: one page that needs no other file and no network."""
 
 import base64
+import itertools
 import platform
 from collections.abc import Iterator
 from contextlib import suppress
@@ -122,10 +123,10 @@ def _mistakes(results: Results) -> Iterator[dict[str, Any]]:
                 pictures.image_of_row(rows.inputs[index], source.image_shape)
             )
         elif source.table:
-            row = rows.inputs.take(slice(index, index + 1))
-            cells = pd.Series(
-                {n: pd.Series(np.asarray(row[n]))[0] for n in list(row)[:MOST_CELLS]}
-            ).dropna()
+            row = rows.inputs.only(itertools.islice(rows.inputs, MOST_CELLS)).take(
+                slice(index, index + 1)
+            )
+            cells = pd.Series({n: pd.Series(np.asarray(row[n]))[0] for n in row}).dropna()
             texts = (f"{value:.7g}" if isinstance(value, float) else str(value) for value in cells)
             mistake["cells"] = " · ".join(
                 f"{n}: {t:.120}" for n, t in zip(cells.index, texts, strict=True)

@@ -82,7 +82,8 @@ def class_names(predictor: Predictor, indices: Integers) -> pa.Array:
 def held_out_predictions(results: Results) -> Iterator[pa.Table]:
     """In pieces with the same columns, although a test file may lack the identifiers."""
     predictor, splits = results.fit.predictor, results.task.dataset.splits
-    is_table = isinstance(predictor.encoder, TableEncoder)
+    table = results.task.dataset.source.table
+    identifiers = table.having("identifier") if table else []
 
     def piece(split: str, span: slice) -> pa.Table:
         rows = splits[split]
@@ -92,7 +93,7 @@ def held_out_predictions(results: Results) -> Iterator[pa.Table]:
             "label": class_names(predictor, rows.labels[span]),
         }
         probabilities = np.exp(results.scores[split].log_probabilities[span])
-        inputs = rows.inputs.take(span) if is_table else None
+        inputs = rows.inputs.only(identifiers).take(span) if identifiers else None
         return prediction_table(predictor, inputs, probabilities, leading)
 
     yield (heading := piece("train", slice(0, 0)))

@@ -47,7 +47,7 @@ class CellReader:
         return self.checked(name, cells.read(reading), reading)
 
     def checked(self, name: str, read: Read, reading: Reading) -> Array:
-        if not read.misfits.any():
+        if not np.count_nonzero(read.misfits):
             return read.values
         position = int(read.misfits.argmax())
         raise self.raw.error(

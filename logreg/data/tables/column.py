@@ -43,7 +43,11 @@ class Examiner:
         kind = roles.likely_kind(cells, missing)
         if found := kind and self.measured(name, kind):
             role: Role | None = found.role
-            if found.values is not None and np.isnan(found.values).all():
+            if (
+                found.values is not None
+                and np.isnan(found.values[0])
+                and np.isnan(found.values).all()
+            ):
                 return Column("empty")
             if found.values is not None and found.reading and found.reading.is_bare_number:
                 role = roles.role_of_whole_numbers(name, found.values, cells, may_identify)
@@ -119,7 +123,7 @@ class Examiner:
 
     def _as_day_numbers(self, name: str, column: Column) -> Column | None:
         is_bare = column.values is not None and column.reading and column.reading.is_bare_number
-        if not (is_bare and names.says_date(name) and dates.could_be_day_numbers(column.values)):
+        if not (is_bare and dates.could_be_day_numbers(column.values) and names.says_date(name)):
             return None
         reading = Reading(kind="date", unit=dates.DAY_NUMBERS)
         values = self.reader.values(name, self.reader.parse(name, "date"), reading)
@@ -129,10 +133,11 @@ class Examiner:
 
 def _with_unit(cells: Cells, mark: str | None) -> tuple[Reading, Read]:
     """The commonest unit. A currency counts even if only the first row has it."""
-    units = cells.evidence.units
-    unit = max(sorted(units), key=lambda unit: (is_currency(unit), units[unit]), default="")
-    reading = reading_of(mark, "".join(sorted(cells.evidence.marks)), unit)
-    if unit:
-        largest = np.fmax.reduce(np.abs(cells.read(reading).values), initial=0)
-        reading = reading.model_copy(update={"largest": float(largest)})
+    units, marks = cells.evidence.units, "".join(sorted(cells.evidence.marks))
+    reading = reading_of(mark, marks, "")
+    if any(units):
+        unit = max(sorted(units), key=lambda unit: (is_currency(unit), units[unit]))
+        values = cells.read(reading := reading_of(mark, marks, unit)).values
+        largest = float(np.fmax.reduce(np.abs(values), initial=0))
+        reading = reading.model_copy(update={"largest": largest})
     return reading, cells.read(reading)

@@ -108,6 +108,8 @@ class SpelledDates(Spelled):
 
 
 def could_be_day_numbers(numbers: Floats) -> bool:
+    if numbers[0] <= LIKELY_DAYS[0]:
+        return False
     latest = (datetime.date.today().year + 2 * YEARS_AHEAD - 1900) * 365
     return bool(np.fmin.reduce(numbers) > LIKELY_DAYS[0] and np.fmax.reduce(numbers) < latest)
 

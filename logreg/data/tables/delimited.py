@@ -40,6 +40,8 @@ SEPARATORS = "\t;|, "
 """In order of preference: `1,5;2,5` splits as evenly at its commas as at its semicolon."""
 PREVIEW_BYTES = 2**22
 BLOCK_BYTES = 2**24
+COLUMNS_A_BLOCK = 2500
+"""Each column costs the same in every block, so wider tables get longer blocks."""
 MOST_REMARKS = 10
 """Lines of one cell among wider rows are comments or footnotes, unless there are many."""
 
@@ -199,7 +201,7 @@ def _chunks(
         pyarrow.csv.ReadOptions(
             column_names=header.names,
             encoding=encoding,
-            block_size=BLOCK_BYTES,
+            block_size=BLOCK_BYTES * min(width // COLUMNS_A_BLOCK + 1, 8),
             use_threads=False,  # With threads, Arrow does not number the rows that misfit.
         ),
         pyarrow.csv.ParseOptions(

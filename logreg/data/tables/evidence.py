@@ -62,6 +62,8 @@ class Evidence:
     @property
     def way(self) -> str | None:
         """The way that these cells alone settle on."""
+        if len(self.proofs) == 1:
+            return next(iter(self.proofs))
         if self.proofs:
             return max(sorted(self.proofs), key=self.proofs.__getitem__)
         if len(self.hundreds) >= ENOUGH_PROOFS and len(self.doubts) == 1:

@@ -1,7 +1,7 @@
 """A table's typed columns. Those of a streamed table stay on disk, and so does a choice of rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -59,6 +59,9 @@ class Frame:
             is_all = len(rows) == len(numbers)
             values[done : (done := done + len(rows))] = numbers if is_all else numbers.take(rows)
         return values
+
+    def only(self, names: Iterable[str]) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names if name in self})
 
     def take(self, chosen: Integers | slice) -> Self:
         """The rows at these ascending positions."""

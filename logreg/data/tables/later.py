@@ -77,7 +77,7 @@ def _ways(
         own, reading = whole[name], saved[name]
         if own.proofs:
             may_be_slips = own.doubts and 0 < own.dissent(reading.way) < ENOUGH_PROOFS
-            return reading.way if may_be_slips else own.way
+            return reading.way if may_be_slips and reading.marks is not None else own.way
         is_number, still_holds = reading.kind == "number", reading.kind not in changed
         is_familiar = reading.marks is None or set(own.marks) <= set(reading.marks)
         if reading.way and still_holds and is_familiar and not (is_number and is_resaved):

@@ -17,10 +17,11 @@ from logreg.arrays import Integers
 FEW_LEVELS = 200
 SHORT_WORDS = frozenset(("y", "n", "no", "m", "f", "t", "ok"))
 WHOLE_NUMBER = r"^\+?(-?\d+)(\.0*)?$"
+_TEXT = pa.string().id
 
 
 def is_text(column: Any) -> bool:
-    return bool(column.type == pa.string())
+    return bool(column.type.id == _TEXT)
 
 
 def as_text(column: Any) -> Any:
@@ -54,12 +55,11 @@ def _one_of(texts: tuple[str, ...]) -> Any:
 
 def holds_byte(column: pa.ChunkedArray, character: str) -> bool:
     """A quick look at the raw bytes of a column of text."""
-    for chunk in column.chunks:
+    for chunk in column.iterchunks():
         _, offsets, data = chunk.buffers()
-        if data and len(chunk):
-            ends = np.frombuffer(offsets, np.int32)
-            start, stop = ends[chunk.offset], ends[chunk.offset + len(chunk)]
-            if (np.frombuffer(data, np.uint8)[start:stop] == ord(character)).any():
+        if data and (count := len(chunk)):
+            ends, first = memoryview(offsets).cast("i"), chunk.offset
+            if character.encode() in bytes(memoryview(data)[ends[first] : ends[first + count]]):
                 return True
     return False
 

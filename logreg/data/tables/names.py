@@ -12,7 +12,7 @@ DATES = frozenset(("date", "datum", "joined", "created", "born"))
 
 def name_key(name: str) -> str:
     """Equal for `Total charges`, `total_charges` and `TotalCharges`."""
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
+    return "".join(unicodedata.normalize("NFKC", name).replace("_", "").split()).casefold()
 
 
 def says_id(name: str) -> bool:

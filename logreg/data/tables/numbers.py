@@ -32,14 +32,16 @@ CURRENCY = re.compile(
 ).fullmatch
 TWO_READINGS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 has_two_readings = re.compile(TWO_READINGS).match
-PROBE_ROWS = 16
+PROBE_ROWS = 8
+_PROVEN = {mark: Evidence(Counter(mark * ENOUGH_PROOFS), marks=Counter(mark)) for mark in ".,"}
 BARE_UP_TO = 2
 """A number without its column's unit is trusted up to this many times the largest in training."""
 
 
 def is_typed_number(column: Any) -> bool:
-    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
-    return any(is_kind(column.type) for is_kind in kinds)
+    kind, types = column.type, pa.types
+    is_real = types.is_floating(kind) or types.is_decimal(kind)
+    return bool(is_real or types.is_integer(kind) or types.is_null(kind))
 
 
 def is_currency(unit: str) -> bool:
@@ -70,7 +72,10 @@ class PlainNumbers:
     def read(self, reading: Reading) -> Read:
         if self.text and (reading.way or ".") not in self.evidence.marks:
             return SpelledNumbers(*self.text).read(reading)
-        return Read(self.values, np.isinf(self.values) | _lacks_unit(self.values, reading))
+        misfits = np.isinf(self.values)
+        return Read(
+            self.values, misfits | _lacks_unit(self.values, reading) if reading.unit else misfits
+        )
 
 
 def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | None:
@@ -85,8 +90,7 @@ def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | No
     marked = [text.strip() for text in probe if mark in text[:-1] and text not in missing]
     proofs = len(marked) - sum(map(bool, map(has_two_readings, marked)))
     if proofs >= ENOUGH_PROOFS:
-        evidence = Evidence(Counter({mark: proofs}), marks=Counter(mark))
-        return PlainNumbers(values, evidence, (column, missing))
+        return PlainNumbers(values, _PROVEN[mark], (column, missing))
     if not holds_byte(column, mark):
         return PlainNumbers(values)
     has_mark = flags(pc.match_substring(cells, "."))
@@ -103,8 +107,8 @@ def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | No
 
 def _converted(cells: pa.ChunkedArray) -> Floats | None:
     with suppress(pa.ArrowInvalid):
-        if len(cells) > 100 * PROBE_ROWS:  # Arrow goes on after a cell fails, and slowly.
-            floats(cells.slice(0, 10 * PROBE_ROWS))
+        if len(cells) > 200 * PROBE_ROWS:  # Arrow goes on after a cell fails, and slowly.
+            floats(cells.slice(0, 20 * PROBE_ROWS))
         return floats(cells)
     return None
 

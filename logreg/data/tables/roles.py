@@ -135,7 +135,7 @@ def role_of_whole_numbers(
 ) -> Role | None:
     """Numeric, unless they name things. None if only their digits can tell how."""
     first = values[:1000]
-    if (first % 1 > 0).any() or (first < 0).any():
+    if first[0] % 1 > 0 or (first % 1 > 0).any() or (first < 0).any():
         return "numeric"
     if np.count_nonzero(first >= LONGEST_MEASUREMENT) > np.count_nonzero(
         first < LONGEST_MEASUREMENT

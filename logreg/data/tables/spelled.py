@@ -15,6 +15,8 @@ from logreg.data.tables.levels import distinct, trimmed, without
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".")
 """In lower case. These mean "missing" among numbers and dates, but are levels among text."""
+_CAST, _TO_FLOATS = pc.get_function("cast"), pc.CastOptions.unsafe(pa.float64())
+"""Finding these anew takes longer than converting a short column."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,7 @@ def without_missing(texts: Any, missing: Sequence[str]) -> Any:
 
 
 def floats(cells: Any) -> Floats:
-    values: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    values: Floats = _CAST.call([cells], _TO_FLOATS).to_numpy(zero_copy_only=False)
     return values
 
 
