@@ -3,7 +3,7 @@ CONFIG ?= configs/mnist_softmax.yaml
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: train test test-jax test-wheel check tensorboard bench docs
+.PHONY: train test test-jax test-wheel test-lowest check tensorboard bench docs
 
 train: .venv/installed
 	$(BIN)/logreg train "$(CONFIG)" $(SET)
@@ -18,6 +18,9 @@ test-jax: .venv-jax/installed
 # The last commit, installed outside the checkout.
 test-wheel:
 	PYTHON="$(PYTHON)" .ci/installed
+
+test-lowest:
+	PYTHON="$(PYTHON)" .ci/lowest
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

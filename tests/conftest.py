@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import logreg
+from logreg import host
 from logreg.config import load_config
 from logreg.fitting import fit
 from logreg.runner import load_task
@@ -28,6 +29,7 @@ settings.register_profile(
     phases=[Phase.generate],
 )
 settings.load_profile("quick")
+host.is_ours = True
 import_keras()
 
 

@@ -11,14 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from logreg.arrays import Inputs, Integers
-from logreg.data.row_hashes import RowHashes, Shuffle, row_hashes
+from logreg.data.row_hashes import Shuffle, Stage, stages, text_columns
 
 NEARLY_NEVER = 0.2
 """As a share of what chance gives."""
 ALL_BUT_VANISHED = 0.1
 LEAST_DISTINCT_A_CLASS = 5
 """With fewer different rows, nothing could be held out."""
-FIRST_COLUMNS = 4
 MOST_MERGED_SHARE = 0.1
 FEW_COPIES = 0.01
 """As a share of the rows. Fewer change no figure."""
@@ -31,8 +30,8 @@ def find_copies(
 
     The rows are those of all `parts`, end to end. `names` are the features of frames.
     """
-    count, hashes = len(labels), row_hashes(parts, names)
-    rows, kinds, repeats = _repeats(hashes, count, None)
+    count = len(labels)
+    rows, kinds, repeats = _repeats(stages(parts, names, None), count)
     if not repeats:
         return None
     first = np.empty(len(rows) - repeats, np.int64)
@@ -43,9 +42,10 @@ def find_copies(
         return None
     if count - repeats < LEAST_DISTINCT_A_CLASS * len(shares):
         return None
-    by_chance = 0 if hashes.has_text else _repeats(hashes, count, Shuffle.of(count))[2]
-    if by_chance > ALL_BUT_VANISHED * repeats:
-        return None
+    if not text_columns(parts[0], names):  # A text is many columns, which no shuffle takes apart.
+        shuffle = Shuffle(np.random.default_rng(0).permutation(count))
+        if _repeats(stages(parts, names, shuffle), count)[2] > ALL_BUT_VANISHED * repeats:
+            return None
     copies = np.arange(count)
     copies[rows] = first[kinds]
     return copies
@@ -67,22 +67,18 @@ def merged(groups: Integers, copies: Integers) -> Integers:
     return groups if growth > MOST_MERGED_SHARE * len(groups) else units
 
 
-def _repeats(
-    hashes: RowHashes, count: int, shuffle: Shuffle | None
-) -> tuple[Integers, Integers, int]:
+def _repeats(hashers: Sequence[Stage], count: int) -> tuple[Integers, Integers, int]:
     """The rows that occur more than once, a number for each kind of them, and how many are surplus.
 
-    A few columns rule out most rows, so each further batch is read for fewer.
+    A few columns rule out most rows, so each further stage reads fewer.
     """
-    rows, keys, done = np.arange(count), np.zeros(count, np.uint64), 0
-    while True:
-        columns = range(done, done := min(max(4 * done, FIRST_COLUMNS), hashes.width))
-        keys += hashes.of(columns, rows, shuffle)
+    rows, keys = np.arange(count), np.zeros(count, np.uint64)
+    for hashes_of in hashers:
+        keys += hashes_of(rows)
         ordered = np.sort(keys)
         repeated = pd.Index(pd.unique(ordered[1:][ordered[1:] == ordered[:-1]]))
         if repeated.empty:
             return rows[:0], rows[:0], 0
         kinds = repeated.get_indexer(keys)
-        rows, keys = rows[kinds >= 0], keys[kinds >= 0]
-        if done == hashes.width:
-            return rows, kinds[kinds >= 0], len(rows) - len(repeated)
+        rows, keys, kinds = (each[kinds >= 0] for each in (rows, keys, kinds))
+    return rows, kinds, len(rows) - len(repeated)

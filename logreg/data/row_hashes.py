@@ -1,19 +1,26 @@
-"""64-bit hashes of rows as they were read. Those of several columns add up."""
+"""64-bit hashes of rows as they were read, in stages whose hashes add up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from logreg.arrays import Array, Inputs, Integers, Values
 from logreg.data.tables.frame import Frame
 from logreg.parallel import spans
 
+FIRST_COLUMNS = 3
 PIECE_ENTRIES = 2**18
+OPENING_BYTES = 24
+
+Stage = Callable[[Integers], Array]
+"""From ascending rows to their hashes in some of the columns."""
 
 
 @dataclass(frozen=True)
@@ -22,128 +29,119 @@ class Shuffle:
 
     order: Integers
 
-    @classmethod
-    def of(cls, count: int) -> Self:
-        return cls(np.random.default_rng(0).permutation(count))
-
     def rows(self, rows: Integers, columns: Any) -> Integers:
         offsets = (_factors(columns) % np.uint64(len(self.order))).astype(np.int64)
         return np.asarray(self.order[(rows + offsets) % len(self.order)])
 
 
-class RowHashes(Protocol):
-    @property
-    def width(self) -> int: ...
-
-    @property
-    def has_text(self) -> bool:
-        """A text is many columns in one, which no shuffle takes apart."""
-
-    def of(self, columns: range, rows: Integers, shuffle: Shuffle | None) -> Array: ...
-
-
-def row_hashes(parts: Sequence[Inputs], names: Sequence[str]) -> RowHashes:
+def stages(
+    parts: Sequence[Inputs], names: Sequence[str], shuffle: Shuffle | None
+) -> Sequence[Stage]:
+    """Cheap ones first. The rows are those of all `parts`, end to end."""
     if isinstance(parts[0], Frame):
-        return _Frames(parts, names)
-    return _Dense(parts) if all(isinstance(p, np.ndarray) for p in parts) else _Sparse(parts)
+        texts = text_columns(parts[0], names)
+        batches = _batches(np.array([i for i, name in enumerate(names) if name not in texts], int))
+        cuts = (OPENING_BYTES, None) if texts else ()
+        return [partial(_of_frames, parts, names, batch, shuffle) for batch in batches] + [
+            partial(_of_texts, parts, texts, cut) for cut in cuts
+        ]
+    if not all(isinstance(part, np.ndarray) for part in parts):
+        return [partial(_of_shuffled_entries, parts, shuffle) if shuffle else partial(_sums, parts)]
+    # Neighbouring columns, such as the corner of an image, are often alike.
+    order = np.random.default_rng(0).permutation(parts[0].shape[1])
+    return [partial(_of_arrays, parts, batch, shuffle) for batch in _batches(order)]
 
 
-@dataclass(frozen=True)
-class _Frames:
-    parts: Sequence[Frame]
-    names: Sequence[str]
-
-    @property
-    def width(self) -> int:
-        return len(self.names)
-
-    @property
-    def has_text(self) -> bool:
-        return any(_is_text(self.parts[0].columns[name]) for name in self.names)
-
-    def of(self, columns: range, rows: Integers, shuffle: Shuffle | None) -> Array:
-        total = np.zeros(len(rows), np.uint64)
-        for column in columns:
-            cells = _joined([_cells(part[self.names[column]]) for part in self.parts])
-            if shuffle or len(rows) < len(cells):
-                cells = cells[shuffle.rows(rows, [column]) if shuffle else rows]
-            cells *= _factors([column])
-            total += cells
-        return total
+def text_columns(inputs: Inputs, names: Sequence[str]) -> list[str]:
+    return [name for name in names if getattr(inputs.columns[name], "type", None) == "string"]
 
 
-@dataclass(frozen=True)
-class _Dense:
-    parts: Sequence[Array]
-    has_text = False
-
-    @property
-    def width(self) -> int:
-        return int(self.parts[0].shape[1])
-
-    def of(self, columns: range, rows: Integers, shuffle: Shuffle | None) -> Array:
-        # Neighbouring columns, such as the corner of an image, are often alike.
-        chosen = np.random.default_rng(0).permutation(self.width)[columns.start : columns.stop]
-        total, factors = np.empty(len(rows), np.uint64), _factors(chosen)
-        for span in spans(len(rows), PIECE_ENTRIES // len(chosen) + 1):
-            at = shuffle.rows(rows[span, None], chosen) if shuffle else rows[span, None]
-            values, start = np.empty((len(at), len(chosen))), 0
-            for part in self.parts:
-                if (inside := (at >= start) & (at < start + len(part))).any():
-                    np.copyto(values, part[(at - start) * inside, chosen], where=inside)
-                start += len(part)
-            total[span] = _bits(values) @ factors
-        return total
+def _batches(columns: Integers) -> Iterator[Integers]:
+    done = 0
+    while done < len(columns):
+        yield columns[done : (done := max(4 * done, FIRST_COLUMNS))]
 
 
-@dataclass(frozen=True)
-class _Sparse:
-    """All columns at once, as they cannot be read one by one."""
-
-    parts: Sequence[Values]
-    width = 1
-    has_text = False
-
-    def of(self, columns: range, rows: Integers, shuffle: Shuffle | None) -> Array:
-        total, start = np.zeros(len(rows), np.uint64), 0
-        for part in map(sparse.csr_array, self.parts):
-            for span in spans(part.shape[0], PIECE_ENTRIES * part.shape[0] // (part.nnz + 1) + 1):
-                pointers = part.indptr[span.start : span.stop + 1]
-                data, indices = (a[pointers[0] : pointers[-1]] for a in (part.data, part.indices))
-                at = np.repeat(np.arange(span.start, span.stop) + start, np.diff(pointers))
-                at = shuffle.rows(at, indices) if shuffle else at
-                np.add.at(total, at, _bits(data) * _factors(indices))
-            start += part.shape[0]
-        return total
-
-
-def _is_text(column: Any) -> bool:
-    return isinstance(column, pa.ChunkedArray) and column.type == pa.string()
+def _of_frames(
+    parts: Sequence[Frame],
+    names: Sequence[str],
+    columns: Integers,
+    shuffle: Shuffle | None,
+    rows: Integers,
+) -> Array:
+    total = np.zeros(len(rows), np.uint64)
+    for column, factor in zip(columns, _factors(columns), strict=True):
+        pieces = [_cells(part[names[column]]) for part in parts]
+        cells = np.concatenate(pieces) if pieces[1:] else pieces[0]
+        if shuffle or len(rows) < len(cells):
+            cells = cells[shuffle.rows(rows, [column]) if shuffle else rows]
+        total += np.multiply(cells, factor, out=cells)
+    return total
 
 
 def _cells(column: Any) -> Array:
     if isinstance(column, pd.Categorical):
         levels = pd.util.hash_array(column.categories.to_numpy(object), categorize=False)
         return np.asarray(np.append(levels, np.uint64(0))[column.codes])
-    if not _is_text(column):
-        return _bits(column.view(np.int64) if column.dtype.kind == "M" else column)
-    texts = (column[span].fill_null("").to_numpy() for span in spans(len(column), 2**16))
-    return _joined([pd.util.hash_array(piece, categorize=False) for piece in texts])
+    return _bits(column.view(np.int64) if column.dtype.kind == "M" else column)
+
+
+def _of_texts(parts: Sequence[Frame], names: list[str], cut: int | None, rows: Integers) -> Array:
+    """Of their first `cut` bytes."""
+    total, starts = np.zeros(len(rows), np.uint64), np.cumsum([0, *map(len, parts)])
+    for name, factor in zip(names, _factors(range(len(names))), strict=True):
+        chunks = []
+        for part, start in zip(parts, starts, strict=False):
+            own = rows[(rows >= start) & (rows < start + len(part))] - start
+            for span in spans(len(own), 2**16):
+                texts = part.only([name]).take(own[span])[name].cast(pa.binary())
+                chunks += (pc.binary_slice(texts, 0, cut) if cut else texts).chunks
+        kinds = pc.dictionary_encode(pa.chunked_array(chunks, pa.binary()), "encode")
+        total += _factors(np.concatenate([chunk.indices for chunk in kinds.chunks])) * factor
+    return total
+
+
+def _of_arrays(
+    parts: Sequence[Array], columns: Integers, shuffle: Shuffle | None, rows: Integers
+) -> Array:
+    total, factors = np.empty(len(rows), np.uint64), _factors(columns)
+    for span in spans(len(rows), PIECE_ENTRIES // len(columns) + 1):
+        at = shuffle.rows(rows[span, None], columns) if shuffle else rows[span, None]
+        values, start = np.empty((len(at), len(columns))), 0
+        for part in parts:
+            if (inside := (at >= start) & (at < start + len(part))).any():
+                np.copyto(values, part[(at - start) * inside, columns], where=inside)
+            start += len(part)
+        total[span] = _bits(values) @ factors
+    return total
+
+
+def _sums(parts: Sequence[Values], rows: Integers) -> Array:
+    """SciPy adds up each sparse row by itself, so equal rows get equal sums."""
+    direction = np.random.default_rng(0).random(parts[0].shape[1])
+    return _bits(np.concatenate([part @ direction for part in parts]))
+
+
+def _of_shuffled_entries(parts: Sequence[Values], shuffle: Shuffle, rows: Integers) -> Array:
+    total, start = np.zeros(len(rows), np.uint64), 0
+    for part in parts:
+        for span in spans(part.shape[0], PIECE_ENTRIES * part.shape[0] // (part.size + 1) + 1):
+            entries = sparse.coo_array(part[span])
+            at = shuffle.rows(entries.row + (start + span.start), entries.col)
+            np.add.at(total, at, _bits(entries.data) * _factors(entries.col))
+        start += part.shape[0]
+    return total
 
 
 def _bits(numbers: Array) -> Array:
     """Zero for zero. The high bits are folded down, as multiplying would lose them."""
-    bits = np.add(numbers, 0.0, dtype=np.float64).view(np.uint64)
+    bits: Array = np.add(numbers, 0.0, dtype=np.float64).view(np.uint64)
     bits ^= bits >> 31
     return bits
 
 
-def _factors(columns: Any) -> Array:
-    """A random odd number for each column."""
-    mixed = (np.asarray(columns, np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+def _factors(numbers: Any) -> Array:
+    """A random odd number for each."""
+    mixed = (np.asarray(numbers).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed ^= mixed >> 29
     return np.asarray(mixed * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1))
-
-
-def _joined(pieces: list[Array]) -> Array:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)

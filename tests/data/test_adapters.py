@@ -5,6 +5,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -151,3 +152,13 @@ def test_a_bad_svmlight_line_is_refused_with_its_number(line, new_path):
     (path := new_path(".svm")).write_text(f"0 1:1\n1 2:1\n{line}\n0 1:2\n")
     with pytest.raises(logreg.DataError, match="line 3"):
         read_svmlight(path)
+
+
+def test_columns_that_no_svmlight_row_uses_cost_nothing(table, train, new_path):
+    indices = np.random.default_rng(0).choice(19_000_000, 30, replace=False) + 1
+    lines = [f"{row % 2} {indices[row % 30]}:1 19500000:{row}" for row in range(200)]
+    config = table("\n".join(lines), ".svm")
+    run = train(config, {"features.scale": "standard"})
+    terms = pd.read_csv(run.folder / "coefficients.csv").term
+    assert set(terms) == {"intercept", "x19500000", *(f"x{index}" for index in indices)}
+    assert logreg.load(run.folder).evaluate(config["data"]["path"])["accuracy"] == 1

@@ -179,3 +179,15 @@ def test_rows_in_groups_or_time_are_never_sampled_for_auto(
 ):
     monkeypatch.setattr("logreg.training.exact.path.search_on_sample", None)
     assert fitted(table(customers, **setting)).path.strengths
+
+
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+@pytest.mark.parametrize("clocks", [1, 8])
+def test_auto_walks_on_until_columns_of_a_small_scale_have_come_in(penalty, clocks):
+    X, y = blobs(300, classes=2)
+    seconds = np.random.default_rng(1).uniform(1.5e9, 1.7e9, (300, clocks))
+    plain, timed = (
+        LogisticRegression(**{"l2": 0, penalty: "auto"}).fit(rows, y).score(rows, y)
+        for rows in (X, np.column_stack([X, seconds]))
+    )
+    assert timed > plain - 0.03 > 0.7

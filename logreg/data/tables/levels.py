@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -103,8 +102,9 @@ class Folder:
     drops_full_stop: bool = False
 
     def keys(self, texts: Any, folding: Folding) -> Any:
-        keys = pc.utf8_normalize(pa.array(texts, pa.string()), "NFKD")
-        keys = pc.replace_substring_regex(keys, r"\s+", " ")
+        keys = pa.array(texts, pa.string())
+        keys = keys if pc.all(pc.string_is_ascii(keys)).as_py() else pc.utf8_normalize(keys, "NFKD")
+        keys = pc.replace_substring_regex(keys, r"\s\s+|[^\S ]", " ")
         keys = pc.utf8_rtrim(keys, ".") if self.drops_full_stop else keys
         if folding == Folding.VALUE:
             keys = pc.replace_substring_regex(keys, r"^(\+?-?\d+)[.,](\d*?)0*$", r"\1.\2")
@@ -127,6 +127,7 @@ class Lookup:
 
     positions: dict[str, int]
     folder: Folder
+    _tables: dict[Folding, dict[str, int | None]] = field(default_factory=dict, compare=False)
 
     def find(self, texts: Iterable[str]) -> list[int | None]:
         texts = list(texts)
@@ -134,19 +135,26 @@ class Lookup:
         for folding in Folding:
             if not (open_ := [index for index, known in enumerate(found) if known is None]):
                 break
-            keys = self.folder.keys([texts[index] for index in open_], folding).to_pylist()
-            for index, key in zip(open_, keys, strict=True):
-                found[index] = self._by_key[folding].get(key)
+            keys, table = (
+                self.folder.keys([texts[i] for i in open_], folding),
+                self._by_key(folding),
+            )
+            for index, key in zip(open_, keys.to_pylist(), strict=True):
+                found[index] = table.get(key)
         return found
 
-    @cached_property
-    def _by_key(self) -> list[dict[str, int | None]]:
-        tables: list[dict[str, int | None]] = [{} for _ in Folding]
-        for folding, table in zip(Folding, tables, strict=True):
-            keys = self.folder.keys(list(self.positions), folding).to_pylist()
-            for key, position in zip(keys, self.positions.values(), strict=True):
+    def _by_key(self, folding: Folding) -> dict[str, int | None]:
+        """None where two levels share a key. Beyond spelling, only numbers fold."""
+        if folding not in self._tables:
+            levels = [x for x in self.positions if not folding or x[:1] in "+-0123456789"]
+            table = dict[str, int | None]()
+            for key, level in zip(
+                self.folder.keys(levels, folding).to_pylist(), levels, strict=True
+            ):
+                position = self.positions[level]
                 table[key] = position if table.get(key, position) == position else None
-        return tables
+            self._tables[folding] = table
+        return self._tables[folding]
 
 
 def case_matters(levels: Sequence[str], are_ids: bool = False) -> bool:

@@ -79,7 +79,11 @@ class PlainNumbers:
 
 
 def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | None:
-    probe = [text for text in column.slice(0, PROBE_ROWS).to_pylist() if text]
+    probe = [
+        text
+        for text in column.slice(0, PROBE_ROWS + min(len(column) // 100, 200)).to_pylist()
+        if text
+    ]
     mark = "," if "," in "".join(probe) else "."
     if mark == "," and holds_byte(column, "."):
         return None

@@ -22,6 +22,9 @@ SAMPLE_ROWS = 500
 NUMBER, DATE, CLOCK = (re.compile(m.GRAMMAR, re.ASCII).match for m in (numbers, dates, clocks))
 FAULT = re.compile(r"#[A-Z/0]+[!?]|[-+]?inf(inity)?", re.IGNORECASE).fullmatch
 """What a failed calculation leaves behind."""
+TOKENS, WORDS = str.split, re.compile(r"[^\W\d_]{2}\S*").findall
+STARTS_A_WORD = re.compile(r"\b[^\W\d_]").search
+"""A vector such as `[0.1, 2e-05, 3]` has no word."""
 FEW_VALUES = 12
 """`2, 3, 4, 5more` is a set of levels. More distinct values than this vary like measurements."""
 MANY_VALUES = 50
@@ -199,9 +202,9 @@ def role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Rol
         return "empty"
     if count > min(filled / 4, MANY_LEVELS) and not names.says_id(name):
         texts = levels.categories[:MANY_LEVELS].tolist()
-        words = statistics.fmean(len(re.findall(r"\S*[^\W\d_]{2}\S*", text)) for text in texts)
-        tokens = statistics.fmean(len(text.split()) for text in texts)
-        is_prose = tokens >= WORDS_OF_PROSE and words >= 1 and count > min(filled / 2, MANY_LEVELS)
+        tokens, words = (statistics.fmean(map(len, map(each, texts))) for each in (TOKENS, WORDS))
+        is_prose = tokens >= WORDS_OF_PROSE and count > min(filled / 2, MANY_LEVELS)
+        is_prose &= any(map(STARTS_A_WORD, texts[:20]))
         are_phrases = words >= WORDS_OF_PHRASES and count > max(filled / 4, MANY_VALUES)
         if is_prose or are_phrases:
             return "text"

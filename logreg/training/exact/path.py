@@ -130,7 +130,7 @@ def _has_signal(rows: WeightedRows, coefficients: Floats, freeing: Floats, stren
 
     z² = (Σ wrx)² / Σ (wr)²(x − x̄)², which a rare value in a rare class cannot inflate.
     """
-    if not (waiting := (freeing > 0) & (freeing < strength / 10)).any():
+    if not (waiting := (freeing > 0) & (freeing < strength)).any():
         return False
     stored = rows.matrix.scaled(coefficients)
 

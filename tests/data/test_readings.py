@@ -1,0 +1,228 @@
+"""One reading for each column, in training and ever after."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from logreg import DataError, DataWarning
+from logreg.data.tables import delimited
+
+ROWS = 400
+
+
+def values_of(task, name):
+    return np.asarray(task.dataset.train.inputs[name])
+
+
+def csv(frame, **options):
+    return frame.to_csv(index=False, **options)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "factor"),
+    [
+        ("USD {:.2f}", 1),
+        ("{:.2f}kg", 1),
+        ("{:.2f} km/h", 1),
+        ("{:.2f} €", 1),
+        ("R$ {:,.2f}", 1),
+        ("{:.2f}°C", 1),
+        ("{:.2f}%", 0.01),
+    ],
+)
+def test_a_prefix_or_suffix_leaves_a_number(spelling, factor, rng, labelled, table, task_of):
+    amounts = rng.uniform(1, 5000, ROWS).round(2)
+    task = task_of(table(labelled(amounts, amount=[*map(spelling.format, amounts)])))
+    np.testing.assert_allclose(values_of(task, "amount"), amounts * factor)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["18-24", "25-34", "35-44", "65+"],
+        ["1. White", "2. Black", "3. Asian"],
+        [f"Type {number}" for number in range(20)],
+        [f"E{number}" for number in range(870, 900)],
+        ["3G", "4G", "5G"],
+        ["042", "0042", "414", "0414"],
+    ],
+)
+def test_ranges_numbered_labels_and_codes_are_levels(levels, rng, labelled, table, task_of):
+    task = task_of(table(labelled(rng.random(ROWS), kind=rng.choice(levels, ROWS))))
+    assert sorted(task.encoder.terms()) == sorted(["x", *(f"kind={level}" for level in levels)])
+
+
+@pytest.mark.parametrize(
+    "spellings", [("{}%", "{}"), ("${}", "¥{}"), ("{} kg", "{} lb"), ("{}", ".a", ".b", ".a")]
+)
+def test_cells_that_disagree_with_their_column_are_refused(
+    spellings, rng, labelled, table, task_of
+):
+    amounts = rng.uniform(10, 99, ROWS).round(1)
+    cells = [rng.choice(spellings).format(amount) for amount in amounts]
+    with pytest.raises(DataError, match=r'row \d+: column "amount" holds numbers'):
+        task_of(table(labelled(amounts, amount=cells)))
+
+
+def test_later_rows_in_another_unit_are_refused(rng, labelled, table, train, scores):
+    weights = rng.uniform(40, 120, ROWS).round(1)
+    run = train(table(labelled(weights, w=[f"{weight} kg" for weight in weights])))
+    same = scores(run, "w,x\n60 kg,0\n60KG,0\n60,0\n").p_1
+    assert same.nunique() == 1 and same[0] == run.predict_proba({"w": 60, "x": 0})[0, 1]
+    for cell in ("132 lb", "60000 g", "60000"):
+        with pytest.raises(DataError, match=f'row 2: column "w" holds numbers in "kg".*"{cell}"'):
+            scores(run, f"w,x\n{cell},0\n")
+
+
+def test_a_later_file_in_another_locale_gets_its_own_decimal_mark(
+    rng, labelled, table, train, scores
+):
+    densities = rng.uniform(0.5, 3, ROWS).round(3)
+    run = train(table(csv(labelled(densities, density=densities), sep=";", decimal=",")))
+    expected = run.predict_proba({"density": 1.25, "x": 0})[0, 1]
+    for text in ("density;x\n1,250;0\n", "density,x\n1.250,0\n", "density;x\n1.250;0.0\n"):
+        assert scores(run, text).p_1[0] == pytest.approx(expected)
+    with pytest.raises(DataError, match="two readings"):
+        scores(run, "density;x\n1.250;0\n")
+
+
+def test_ticked_boxes_say_nothing_of_the_decimal_mark(rng, labelled, table, task_of):
+    amounts, boxes = rng.integers(1000, 9000, ROWS), rng.choice(["1", "2,3", "1,3", "2"], ROWS)
+    frame = labelled(amounts, boxes=boxes, amount=[f"{amount:,}" for amount in amounts])
+    task = task_of(table(frame))
+    assert np.array_equal(values_of(task, "amount"), amounts)
+    assert "boxes=2,3" in task.encoder.terms()
+    with pytest.raises(DataError, match=r"data\.decimal"):
+        task_of(table(frame.drop(columns="x")))
+
+
+def test_each_date_column_keeps_its_own_order(rng, labelled, table, train, scores):
+    days = rng.integers(0, 365, (2, ROWS))
+    a, b = (pd.Timestamp("2022") + pd.to_timedelta(each, "D") for each in days)
+    run = train(table(labelled(days[1], a=a.strftime("%d/%m/%Y"), b=b.strftime("%m/%d/%Y"))))
+    expected = scores(run, "a,b,x\n2022-06-02,2022-12-01,0\n").p_1[0]
+    for others in ("", "20/06/2022,12/25/2022,0\n"):
+        assert scores(run, f"a,b,x\n02/06/2022,12/01/2022,0\n{others}").p_1[0] == expected
+    with pytest.raises(DataError, match="two readings"):
+        scores(run, "a,b,x\n" + "06/20/2022,12/01/2022,0\n" * 3)
+
+
+def test_two_digit_years_lie_mostly_in_the_past(rng, labelled, table, task_of):
+    born = pd.Timestamp("1940") + pd.to_timedelta(rng.integers(0, 365 * 65, ROWS), "D")
+    task = task_of(table(labelled(born.year, born=born.strftime("%m/%d/%y")), time="born"))
+    assert np.array_equal(task.dataset.train.times, (born - pd.Timestamp(0)).total_seconds())
+
+
+@pytest.mark.parametrize("pattern", ["%H:%M", "%I:%M %p", "%H:%M:%S"])
+def test_a_time_of_day_is_hours(pattern, rng, labelled, table, task_of):
+    minutes = rng.integers(0, 1440, ROWS)
+    times = (pd.Timestamp(0) + pd.to_timedelta(minutes, "min")).strftime(pattern)
+    task = task_of(table(labelled(minutes, at=times)), {"features.scale": "none"})
+    terms = task.encoder.terms()
+    np.testing.assert_allclose(task.train.matrix.dense(float)[:, terms.index("at")], minutes / 60)
+    assert "at (hour)=17" in terms
+
+
+def test_amounts_to_date_are_no_dates(rng, labelled, table, task_of):
+    amounts = rng.integers(40_000, 46_000, ROWS)
+    task = task_of(table(labelled(amounts, spend_to_date=amounts, order_date=amounts)))
+    assert task.dataset.source.table.having("date") == ["order_date"]
+
+
+def test_a_guessed_encoding_is_named_and_later_files_may_be_utf_8(
+    rng, labelled, table, train, scores
+):
+    cities = rng.choice(["上海市", "北京市"], ROWS)
+    content = csv(labelled(cities == "上海市", city=cities, z=rng.random(ROWS))).encode("gbk")
+    with pytest.warns(DataWarning, match=r"cp1252.*data\.encoding"):
+        train(table(content))
+    run, new = train(table(content, encoding="gbk")), "city,x,z\n上海市,0,0\n北京市,0,0\n"
+    for encoding in ("gbk", "utf-8"):
+        assert scores(run, new.encode(encoding)).prediction.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("encoding", ["utf_8_sig", "UTF8", "latin-1", "utf_16_le"])
+def test_any_name_of_a_codec_works(encoding, customers, table, task_of):
+    task = task_of(table(csv(customers).encode(encoding), encoding=encoding, target="churn"))
+    assert "city=Zürich" in task.encoder.terms() and task.dataset.source.table.names[0] == "id"
+
+
+SPELLINGS = {
+    "us": ({}, "{:,.3f}".format, "%m/%d/%Y"),
+    "iso": ({}, "{:.3f}".format, "%Y-%m-%d"),
+    "british": ({"sep": "\t"}, "{:,.3f}".format, "%d/%m/%Y"),
+    "named": ({"sep": "|"}, "{:.3f}".format, "%d %b %Y"),
+    "german": (
+        {"sep": ";"},
+        lambda value: f"{value:_.3f}".replace(".", ",").replace("_", "."),
+        "%d.%m.%Y",
+    ),
+}
+
+
+def generated(seed, rows):
+    """With many cells that have two readings."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "amount": rng.uniform(1, rng.choice([900, 1020, 9000]), rows).round(3),
+            "count": rng.integers(0, 50, rows),
+            "day": pd.to_datetime(
+                {
+                    "year": 2021,
+                    "month": rng.integers(1, 13, rows),
+                    "day": rng.integers(1, rng.choice([14, 29]), rows),
+                }
+            ),
+            "kind": rng.choice(["042", "42", "None", "a b"], rows),
+        }
+    )
+    return frame.assign(y=(frame.amount / frame.amount.std() + rng.logistic(size=rows) > 2) * 1)
+
+
+def written(frame, locale):
+    options, number, date = SPELLINGS[locale]
+    return csv(frame.assign(amount=frame.amount.map(number)), date_format=date, **options)
+
+
+def or_refusal(work):
+    try:
+        return work()
+    except DataError as error:
+        assert "two readings" in str(error) or "holds" in str(error)
+
+
+@given(seed=st.integers(0, 999), locale=st.sampled_from(sorted(SPELLINGS)))
+def test_another_locale_gives_the_same_matrix_or_a_refusal(seed, locale, table, task_of):
+    frame = generated(seed, 150)
+    clean = task_of(table(frame.to_parquet(), ".parquet")).train.matrix.dense(float)
+    if task := or_refusal(lambda: task_of(table(written(frame, locale)))):
+        np.testing.assert_allclose(task.train.matrix.dense(float), clean, atol=1e-9)
+    else:
+        assert locale == "german" and frame.amount.max() < 1000
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 999), locale=st.sampled_from(["us", "iso", "british", "named"]))
+def test_a_row_scores_the_same_alone_among_others_in_any_chunks_and_from_a_frame(
+    seed, locale, table, train, scores, monkeypatch
+):
+    run, new = train(table(written(generated(seed, 150), locale))), generated(seed + 1, 60)
+    expected = run.predict_proba(new)[:, 1]
+    for row in range(4):
+        assert scores(run, written(new[row : row + 1], locale)).p_1[0] == pytest.approx(
+            expected[row]
+        )
+        assert run.predict_proba(new.iloc[row].to_dict())[0, 1] == pytest.approx(expected[row])
+    for other in SPELLINGS:
+        outcomes = []
+        for block in (2**20, 200):
+            with monkeypatch.context() as patch:
+                patch.setattr(delimited, "BLOCK_BYTES", block)
+                outcomes.append(or_refusal(lambda: scores(run, written(new, other)).p_1))  # noqa: B023
+        assert len({outcome is None for outcome in outcomes}) == 1
+        assert outcomes[0] is not None or other != locale
+        for outcome in outcomes if outcomes[0] is not None else ():
+            np.testing.assert_allclose(outcome, expected)
