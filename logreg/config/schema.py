@@ -226,7 +226,7 @@ class Strategy(Section):
     """A fixed share of the card's memory, in place of growth."""
     threads: Count | None = None
     """CPU threads. Default: all, or `OMP_NUM_THREADS`; but one for small batches, where more only
-    slow the step."""
+    slow the step. TensorFlow's own are set only on the command line."""
 
 
 class Costs(Section):

@@ -89,7 +89,8 @@ def _cells(column: Any) -> Array:
 def _of_texts(parts: Sequence[Frame], names: list[str], cut: int | None, rows: Integers) -> Array:
     """Of their first `cut` bytes."""
     total, starts = np.zeros(len(rows), np.uint64), np.cumsum([0, *map(len, parts)])
-    for name, factor in zip(names, _factors(range(len(names))), strict=True):
+    factors = _factors(np.arange(len(names)) + (2**40 if cut else 2**41))
+    for name, factor in zip(names, factors, strict=True):
         chunks = []
         for part, start in zip(parts, starts, strict=False):
             own = rows[(rows >= start) & (rows < start + len(part))] - start

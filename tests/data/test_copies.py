@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 import logreg
 from logreg.data.copies import find_copies
+from logreg.data.tables.frame import Frame
 from logreg.reporting import attention
 
 
@@ -38,6 +40,14 @@ def test_copies_are_those_that_numpy_finds(form, thrice):
     X = np.where(np.abs(X) > 1, X.round(), 0)
     _, first, kinds = np.unique(X, axis=0, return_index=True, return_inverse=True)
     np.testing.assert_array_equal(find_copies([form(X[:250]), form(X[250:])], y), first[kinds])
+
+
+def test_texts_that_only_begin_alike_are_no_copies(rng):
+    endings = rng.integers(0, 3000, 2000)
+    texts = [f"{ending % 50} {'and so on ' * 3}{ending}" for ending in endings]
+    _, first, kinds = np.unique(texts, return_index=True, return_inverse=True)
+    frame = Frame({"text": pa.chunked_array([texts])}, 2000)
+    np.testing.assert_array_equal(find_copies([frame], endings % 2, ["text"]), first[kinds])
 
 
 def test_the_estimators_auto_is_not_flattered_by_copies(rng):

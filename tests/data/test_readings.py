@@ -125,6 +125,19 @@ def test_a_time_of_day_is_hours(pattern, rng, labelled, table, task_of):
     assert "at (hour)=17" in terms
 
 
+@pytest.mark.parametrize("has_hours", [True, False])
+def test_a_duration_is_seconds(has_hours, rng, labelled, table, task_of):
+    seconds = rng.integers(0, 200_000 if has_hours else 3600, ROWS)
+    minutes = [f"{s // 3600}:{s // 60 % 60:02}" if has_hours else s // 60 for s in seconds]
+    laps = [f"{m}:{s % 60:02}" for m, s in zip(minutes, seconds, strict=True)]
+    assert np.array_equal(values_of(task_of(table(labelled(seconds, lap=laps))), "lap"), seconds)
+
+
+def test_semicolons_inside_cells_are_not_the_separator(rng, labelled, table, task_of):
+    frame = labelled(rng.random(ROWS), tags=rng.choice(["a;b;c", "b;c;d"], ROWS))
+    assert task_of(table(frame)).dataset.source.table.names == ("tags", "x", "y")
+
+
 def test_amounts_to_date_are_no_dates(rng, labelled, table, task_of):
     amounts = rng.integers(40_000, 46_000, ROWS)
     task = task_of(table(labelled(amounts, spend_to_date=amounts, order_date=amounts)))

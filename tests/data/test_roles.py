@@ -44,7 +44,12 @@ def test_parquets_own_types_win(rng, labelled, table, task_of):
 
 def test_a_uuid_is_an_identifier(rng, table, task_of):
     keys = pa.array([uuid.UUID(int=number).bytes for number in range(ROWS)], pa.uuid())
-    columns = {"key": keys, "x": rng.random(ROWS), "y": rng.integers(0, 2, ROWS)}
+    columns = {
+        "key": keys,
+        "nothing": pa.nulls(ROWS),
+        "x": rng.random(ROWS),
+        "y": rng.integers(0, 2, ROWS),
+    }
     pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
     inputs = task_of(table(file.getvalue(), ".parquet")).dataset.train.inputs
     assert inputs["key"][3].as_py() == str(uuid.UUID(int=3))

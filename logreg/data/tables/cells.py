@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from logreg.arrays import Array, Mask
 from logreg.data.tables import odd_rows
-from logreg.data.tables.clocks import parse_clocks
+from logreg.data.tables.clocks import TIME_OF_DAY, parse_clocks
 from logreg.data.tables.dates import parse_dates
 from logreg.data.tables.evidence import DAY_FIRST, MONTH_FIRST, Kind, Reading
 from logreg.data.tables.levels import as_levels, as_text
@@ -94,7 +94,7 @@ class CellReader:
 
 def describe(reading: Reading) -> str:
     if reading.kind == "clock":
-        return "times of day" if reading.unit else "durations, in seconds"
+        return "times of day" if reading.unit == TIME_OF_DAY else "durations, in seconds"
     if reading.kind == "date":
         way = f", {way}" if (way := reading.unit or reading.way) else ""
         first = reading.first_year

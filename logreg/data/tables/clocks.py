@@ -17,6 +17,8 @@ GRAMMAR = (
 HOUR, DAY = 3600, 86_400
 TIME_OF_DAY = "time of day"
 """The unit of a column that stays within a day."""
+MINUTES = "m:ss"
+"""That of a column of cells such as 59:30. Other durations have hours, and no unit."""
 TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -31,9 +33,8 @@ def parse_clocks(column: pa.ChunkedArray, missing: Sequence[str]) -> Cells:
 
 
 def unit_of(cells: Cells) -> str:
-    """A time of day, unless the cells are typed as durations or fit better as such."""
-    fits = isinstance(cells, Clocks) and cells.misfits(TIME_OF_DAY) <= cells.misfits("")
-    return TIME_OF_DAY if fits else ""
+    """The first that fits best."""
+    return min((TIME_OF_DAY, "", MINUTES), key=cells.misfits) if isinstance(cells, Clocks) else ""
 
 
 class TypedDurations(PlainNumbers):
@@ -56,6 +57,8 @@ class Clocks(Spelled):
         hours = np.where(flags(pc.not_equal(half, "")), hours % 12 + 12 * is_late, hours)
         days, seconds = np.nan_to_num(self.number("days")), self.number("seconds")
         values = days * DAY + hours * HOUR + self.number("minutes") * 60 + np.nan_to_num(seconds)
-        # Outside a day's hours, 59:30 may be minutes and seconds.
-        fits = (values >= 0) & (values <= DAY) if reading.unit else ~np.isnan(seconds)
+        fits = np.isnan(seconds) == (reading.unit == MINUTES)
+        if reading.unit == TIME_OF_DAY:
+            fits = (values >= 0) & (values <= DAY)
+        values = values / 60 if reading.unit == MINUTES else values
         return self.by_cell(np.where(fits, values, np.nan))

@@ -77,7 +77,7 @@ class Examiner:
         """None if its cells turn out to be levels."""
         cells = self.reader.parse(name, kind)
         reading, read = self._first_reading(kind, cells)
-        if not roles.is_measured(cells, read, reading):
+        if not roles.is_measured(name, cells, read, reading):
             return None
         column = self._checked(name, cells, reading, read)
         return self._as_day_numbers(name, column) or column

@@ -146,12 +146,14 @@ def _dialect(preview: str, cut_short: bool, request: Request) -> Dialect:
         found = [_parsed(lines, each) for each in separators if each not in absent[1:]]
     candidates = [replace(each, grid=without_skipped(each.grid, request)) for each in found]
 
-    def merit(dialect: Dialect) -> tuple[bool, bool, bool, bool, float]:
+    def merit(dialect: Dialect) -> tuple[float, ...]:
         width, share = usual_width(dialect.grid)
         start = anchored_row(dialect.grid, request)
         # Under a header of one name, `1,5` is one cell.
         is_cut = start is not None and len(dialect.grid[start]) == 1 < width
-        return start is not None, not is_cut, width > 1, dialect.separator != " ", round(share, 1)
+        top = sum(len(row) == width for row in dialect.grid[:5])
+        splits = width > 1, dialect.separator != " "
+        return start is not None, not is_cut, *splits, round(share, 1), top
 
     return max(candidates, key=merit)
 

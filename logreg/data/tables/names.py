@@ -7,7 +7,7 @@ from functools import lru_cache
 IDS = frozenset(("id", "uuid", "guid"))
 CODES = IDS | {"code", "key", "sku", "zip", "zipcode", "postcode", "postalcode"}
 NUMBERINGS = IDS | {"key", "index", "row", "rowid", "rowname", "rownames", "rownumber", "no", "#"}
-DATES = frozenset(("date", "datum", "joined", "created", "born"))
+DATES = frozenset(("date", "datum", "joined", "created", "born", "at", "on"))
 
 
 def name_key(name: str) -> str:
@@ -31,7 +31,8 @@ def says_numbering(name: str) -> bool:
 def says_date(name: str) -> bool:
     """`spend to date` is an amount."""
     words = _words(name)
-    return (bool(DATES & {*words}) or words[-1:] == ["at"]) and "todate" not in _endings(name)
+    is_dated = bool(DATES & {*words[-1:]}) or words[:1] in (["date"], ["datum"])
+    return is_dated and "todate" not in _endings(name)
 
 
 def is_unnamed(name: str) -> bool:

@@ -14,6 +14,7 @@ from logreg.arrays import Integers
 from logreg.config.schema import Layout
 from logreg.data.tables.levels import as_text, is_text
 from logreg.data.tables.names import name_key
+from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.schema import Heading, Role
 from logreg.errors import DataError, suggestion
 from logreg.parallel import spans
@@ -110,7 +111,7 @@ class RawTable:
             return pa.chunked_array([pa.array(texts, pa.string(), from_pandas=True)])
         if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
             return as_text(column)
-        is_plain = pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or is_text(column)
+        is_plain = pa.types.is_primitive(kind) or is_typed_number(column) or is_text(column)
         if not is_plain or pa.types.is_interval(kind):
             raise DataError(
                 f'{self.place}: column "{name}" holds {kind}, which cannot be a feature. '

@@ -91,7 +91,7 @@ def _kind_of(text: str) -> Kind | None:
     return None if prefix and is_code and not numbers.is_currency(prefix) else "number"
 
 
-def is_measured(cells: Cells, read: Read, reading: Reading) -> bool:
+def is_measured(name: str, cells: Cells, read: Read, reading: Reading) -> bool:
     """Whether the column measures something, so that a misfit is a fault and not a level."""
     if not isinstance(cells, Spelled):
         return True
@@ -100,7 +100,7 @@ def is_measured(cells: Cells, read: Read, reading: Reading) -> bool:
     good = flags(cells.texts.is_valid()) & ~bad
     misfits, strays = cells.counts[bad], np.count_nonzero(bad & ~cells.matches)
     if isinstance(cells, numbers.SpelledNumbers):
-        if _are_codes(cells, good, reading):
+        if _are_codes(cells, good, reading) or (bad.any() and names.says_code(name)):
             return False
         if (
             not strays
