@@ -13,14 +13,14 @@ from sklearn.preprocessing import OneHotEncoder
 from benchmarks import datasets, plain_sklearn
 from benchmarks.harness import Row, isolated, quickest
 from logreg.config import load_config
-from logreg.runner import load_task
+from logreg.runner import load_prepared
 
 
 def race(job, suffix, write, peer, peer_name):
     with tempfile.TemporaryDirectory() as folder:
         isolated(partial(write, path := Path(folder, f"rows{suffix}")))
         config = load_config({"data": {"path": path, "test": 0}})
-        works = partial(load_task, config), partial(peer, path)
+        works = partial(load_prepared, config), partial(peer, path)
         times = [isolated(lambda work=work: quickest(work, 2.0)[0]) for work in works]
     return Row(job, *times, peer_name)
 

@@ -85,7 +85,7 @@ def median_of(count: int, seconds: Callable[[], float]) -> float:
 
 def trained(config: Any, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
     import logreg
-    from logreg import host
+    from logreg.runtime import host
 
     host.is_ours = True  # As on the command line.
 

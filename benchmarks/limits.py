@@ -8,7 +8,7 @@ from benchmarks.harness import Row, isolated, quickest, trained
 from benchmarks.minibatch import RECIPE
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
-from logreg.parallel import in_threads, single_threaded_blas, thread_count
+from logreg.runtime.threads import in_threads, single_threaded_blas, thread_count
 from logreg.training.exact.problem import Problem, WeightedRows
 
 

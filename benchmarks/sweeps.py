@@ -12,9 +12,9 @@ from benchmarks.minibatch import RECIPE, keras_fit
 
 def swept(count, *settings):
     """Seconds and peak memory, with every trial's report. Neither side counts Keras's import."""
+    from logreg.commands.sweep import sweep
     from logreg.reporting.terminal import Terminal
     from logreg.strategies.startup import import_keras
-    from logreg.sweeping import sweep
 
     import_keras()
     grid = [f"optimizer.learning_rate={','.join(map(str, rates(count)))}", *settings]

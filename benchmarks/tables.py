@@ -14,10 +14,10 @@ import logreg
 from benchmarks import datasets, plain_sklearn
 from benchmarks.harness import Row, isolated, peak_gigabytes, quickest, timed
 from logreg.config import load_config
-from logreg.fitting import fit, out_of_fold
+from logreg.experiment.fit import fit, out_of_fold
 from logreg.reporting.terminal import Terminal
-from logreg.runner import load_task, start
-from logreg.spill import spilling
+from logreg.runner import load_prepared, start
+from logreg.runtime.storage import spilling
 from logreg.store.folder import RunFolder
 from logreg.strategies import Devices
 
@@ -37,7 +37,7 @@ def fit_ours(config):
     """From the file to a fitted predictor: the steps of a run that come before its report."""
     checked = load_config(config)
     with spilling(checked.data.stream):
-        seconds, result = timed(lambda: fit(load_task(checked), Devices()))
+        seconds, result = timed(lambda: fit(load_prepared(checked), Devices()))
     return seconds, peak_gigabytes(), result
 
 
@@ -84,8 +84,8 @@ def predict():
 
 def folds():
     def ours(path):
-        task = load_task(load_config(config_for(path)))
-        return quickest(lambda: out_of_fold(task, task.config, 5, Devices()))[0]
+        prepared = load_prepared(load_config(config_for(path)))
+        return quickest(lambda: out_of_fold(prepared, prepared.config, 5, Devices()))[0]
 
     def peer(path):
         X, y = plain_sklearn.read(path)
@@ -101,10 +101,12 @@ def folds():
 
 def report():
     def ours(path):
-        task = load_task(load_config(config_for(path), {"data.test": 0.2}))
+        prepared = load_prepared(load_config(config_for(path), {"data.test": 0.2}))
         with tempfile.TemporaryDirectory() as out:
             folders = (RunFolder.claim(Path(out, str(n)), "") for n in itertools.count())
-            seconds, run = quickest(lambda: start(task, next(folders), Terminal(quiet=True)), 2.0)
+            seconds, run = quickest(
+                lambda: start(prepared, next(folders), Terminal(quiet=True)), 2.0
+            )
         return seconds - run.metrics["fit"]["seconds"]
 
     def peer(path):
@@ -126,8 +128,10 @@ def inference():
     def ours(X, y):
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             np.savez(file.name, X=X, y=y)
-            task = load_task(load_config({"data": {"path": file.name, "test": 0}, "loss.l2": 0}))
-        seconds, result = quickest(lambda: fit(task, Devices()))
+            prepared = load_prepared(
+                load_config({"data": {"path": file.name, "test": 0}, "loss.l2": 0})
+            )
+        seconds, result = quickest(lambda: fit(prepared, Devices()))
         return seconds, result.inference.errors[0]
 
     def peer(X, y):

@@ -7,7 +7,7 @@ from logreg.errors import ConfigError, DataError, DataWarning, TrainingError
 
 if TYPE_CHECKING:
     from logreg.estimator import LogisticRegression
-    from logreg.run import Run, load
+    from logreg.experiment.finished import Run, load
     from logreg.runner import resume, train
 
 __all__ = [
@@ -25,8 +25,8 @@ __all__ = [
 # Imported on first use, so that `logreg --help` and a config error wait for none of them.
 _HOMES = {
     "LogisticRegression": "estimator",
-    "Run": "run",
-    "load": "run",
+    "Run": "experiment.finished",
+    "load": "experiment.finished",
     "resume": "runner",
     "train": "runner",
 }

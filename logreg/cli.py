@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
-from logreg import host
 from logreg.errors import ConfigError, DataError, DataWarning, TrainingError, printable
+from logreg.runtime import host
 
 if TYPE_CHECKING:
-    from logreg.run import Run
+    from logreg.experiment.finished import Run
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -66,10 +66,9 @@ def check(config: ConfigFile, settings: Settings = None) -> None:
 
     checked = load_config(config, settings)
     from logreg import runner
-    from logreg.reporting.console import show_check
     from logreg.reporting.terminal import Terminal
 
-    show_check(Terminal(), runner.check(checked))
+    runner.check(checked, Terminal())
 
 
 @app.command()
@@ -77,7 +76,7 @@ def init(
     file: DataFile, target: Annotated[str, typer.Option(help="The label column.")] = "-1"
 ) -> None:
     """Print a commented config for a table."""
-    from logreg.starter import starter_config
+    from logreg.commands.init import starter_config
 
     print(starter_config(file, target), end="")
 
@@ -85,7 +84,7 @@ def init(
 @app.command()
 def examples(folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("configs")) -> None:
     """Copy the example configs into a folder. Default: configs."""
-    from logreg.example_configs import copy_examples
+    from logreg.commands.examples import copy_examples
 
     print(*copy_examples(folder), sep="\n")
 
@@ -97,8 +96,8 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
 ) -> None:
     """Write each row's prediction and probabilities as CSV."""
-    from logreg.predicting import predict_file
-    from logreg.run import load
+    from logreg.commands.predict import predict_file
+    from logreg.experiment.finished import load
 
     _clean_up_when_ended()
     predict_file(load(run), file, out, _note)
@@ -109,9 +108,9 @@ def evaluate(
     run: RunPath, file: DataFile, as_json: Annotated[bool, typer.Option("--json")] = False
 ) -> None:
     """Score a run on a file of labelled rows."""
+    from logreg.experiment.finished import load
     from logreg.reporting.console import show_metrics
     from logreg.reporting.terminal import Terminal
-    from logreg.run import load
 
     metrics = load(run).evaluate(file, _note)
     if as_json:
@@ -127,19 +126,19 @@ def sweep(
     out: Annotated[Path | None, typer.Option(help="Default: runs/NAME/sweep.")] = None,
 ) -> None:
     """Train every combination of the settings, and rank them on held-out rows."""
-    from logreg import sweeping
+    from logreg.commands.sweep import sweep as run_sweep
     from logreg.reporting.terminal import Terminal
 
-    sweeping.sweep(config, grid, out, Terminal())
+    run_sweep(config, grid, out, Terminal())
 
 
 @app.command()
 def compare(runs: Annotated[list[Path], typer.Argument(metavar="RUN...")]) -> None:
     """Show runs side by side."""
-    from logreg import comparing
+    from logreg.commands.compare import compare as show
     from logreg.reporting.terminal import Terminal
 
-    comparing.compare(runs, Terminal())
+    show(runs, Terminal())
 
 
 @app.command()
@@ -149,11 +148,11 @@ def export(
     out: Annotated[Path, typer.Option(help="A file for ONNX, a folder for SavedModel.")],
 ) -> None:
     """Export the model, and check that the export gives the same probabilities."""
-    from logreg import exporting
-    from logreg.run import load
+    from logreg.commands.export import export as write
+    from logreg.experiment.finished import load
 
     _clean_up_when_ended()
-    features = exporting.export(load(run), kind, out)
+    features = write(load(run), kind, out)
     print(f"Wrote and checked {out}. Its inputs and classes are described in {features}.")
 
 

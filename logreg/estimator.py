@@ -1,8 +1,11 @@
-"""The exact solver as a scikit-learn estimator."""
+"""The exact solver as a scikit-learn estimator, on the same rows, folds and scoring as a run."""
 
 import math
 import numbers
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +16,15 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from logreg.arrays import Array, Floats, Integers, Values
-from logreg.data.copies import FEW_COPIES, find_copies, surplus
-from logreg.data.folds import Fold, folds
+from logreg.data.copies import find_copies
+from logreg.data.dataset import Rows
+from logreg.data.labels import Classes
 from logreg.errors import ConfigError, DataError
+from logreg.evaluation.predictor import Scorer
+from logreg.experiment.prepare import class_weights, examples_of
 from logreg.matrices import Matrix
-from logreg.model.objective import log_probabilities
+from logreg.runtime.arrays import Array, Floats, Values
 from logreg.training.exact.optimum import INNER_FOLDS, Strength, find_optimum
-from logreg.training.examples import Examples, balanced_weights
 
 COMPARED_ENTRIES = 2**18
 STORED_TYPES = (np.float64, np.float32, np.uint8, np.int8, np.int16, np.int32, np.int64)
@@ -66,34 +70,21 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         l2, l1 = _checked("l2", self.l2), _checked("l1", self.l1)
-        try:
+        with _as_data_errors():
             X, y = self._training_data(X, y)
-            self.classes_, labels = _encoded(y)
-            weights = self._weights(labels, sample_weight)
-            if len(self.classes_) < 2 or np.count_nonzero(np.bincount(labels, weights)) < 2:
-                raise DataError("y has only one class with any weight. Two classes are needed.")
-            outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
-            if sample_weight is not None and not weights.all():
-                X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
-            copies = find_copies([X], labels) if "auto" in (l2, l1) else None
-            independent = surplus(copies) < FEW_COPIES * len(labels)
-            examples = Examples(Matrix(X), labels, weights / weights.mean(), outputs, independent)
-        except ValueError as error:
-            raise error if isinstance(error, ConfigError) else DataError(str(error)) from None
-        seed = self.random_state
+            self.classes_, labels = np.unique(y, return_inverse=True)
+            rows = _weighted(Rows(X, labels, "y", np.arange(len(y))), sample_weight)
+        rows = _with_copies(rows) if "auto" in (l2, l1) else rows
+        by_class = class_weights(rows, len(self.classes_), self._stated_class_weights())
+        examples = examples_of(rows, Matrix(rows.inputs), by_class, self._positive)
+        seed: Any = self.random_state
         seed = (
             seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31)
         )
-        optimum = find_optimum(
-            examples,
-            0 if l2 == l1 == "auto" else l2,
-            l1,
-            lambda: _folds(examples, copies, int(seed)),
-        )
-        self.coef_, self.intercept_ = (
-            optimum.coefficients[:, :-1].copy(),
-            optimum.coefficients[:, -1].copy(),
-        )
+        l2 = 0 if l2 == l1 == "auto" else l2
+        optimum = find_optimum(examples, l2, l1, lambda count: rows.folds(count, int(seed)))
+        self.coef_ = optimum.coefficients[:, :-1].copy()
+        self.intercept_ = optimum.coefficients[:, -1].copy()
         self.l2_, self.l1_ = optimum.penalty.l2, optimum.penalty.l1
         self.objective_, self.converged_ = optimum.objective, optimum.converged
         self.n_iter_ = np.array([max(optimum.iterations, 1)])
@@ -107,27 +98,36 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        logits = self._logits(X)
+        logits = self._matrix(X).matmul(self._scorer.coefficients)
         return np.asarray(logits[0] if len(logits) == 1 else logits.T)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return log_probabilities(self._logits(X)).T
+        matrix = self._matrix(X)
+        return self._scorer.of_matrix(matrix)
 
     def predict_proba(self, X: Any) -> Floats:
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> Array:
-        logits = self._logits(X)
-        chosen = (logits[0] > 0).astype(int) if len(logits) == 1 else logits.argmax(axis=0)
-        return np.asarray(self.classes_[chosen])
+        probabilities = self.predict_proba(X)
+        return np.asarray(self.classes_[self._scorer.decide(probabilities)])
 
-    def _logits(self, X: Any) -> Floats:
+    @property
+    def _positive(self) -> int | None:
+        return 1 if len(self.classes_) == 2 else None
+
+    @property
+    def _scorer(self) -> Scorer:
+        classes = Classes(tuple(map(str, self.classes_)), self._positive)
+        # At exactly one half, scikit-learn predicts the first class.
+        return Scorer(np.column_stack([self.coef_, self.intercept_]), classes, np.nextafter(0.5, 1))
+
+    def _matrix(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        try:
-            X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=STORED_TYPES)
-        except ValueError as error:
-            raise DataError(str(error)) from None
-        return Matrix(X).matmul(np.column_stack([self.coef_, self.intercept_]))
+        with _as_data_errors():
+            return Matrix(
+                validate_data(self, X, reset=False, accept_sparse="csr", dtype=STORED_TYPES)
+            )
 
     def _training_data(self, X: Any, y: Any) -> tuple[Values, Array]:
         """Plain arrays skip scikit-learn's conversions, which take longer than a small fit."""
@@ -145,32 +145,25 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         return X if isinstance(X, np.ndarray) else sparse.csr_array(X), y
 
-    def _weights(self, labels: Integers, sample_weight: Any) -> Floats:
-        weights = np.ones(len(labels))
-        if sample_weight is not None:
-            given = [sample_weight] * len(labels) if np.isscalar(sample_weight) else sample_weight
-            weights = check_array(
-                given, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-            )
-            if weights.shape != labels.shape or weights.min() < 0 or not weights.any():
-                raise DataError(
-                    "sample_weight needs one weight a row, none negative and not all zero."
-                )
-        if self.class_weight is None:
-            return weights
-        if self.class_weight == "balanced":
-            return np.asarray(
-                weights * balanced_weights(labels, weights, len(self.classes_))[labels]
-            )
-        known = self.classes_.tolist()
-        if not isinstance(self.class_weight, dict) or (
-            self.class_weight.keys() - set(known) and set(known) - self.class_weight.keys()
+    def _stated_class_weights(self) -> dict[int, float] | None:
+        known, stated = self.classes_.tolist(), self.class_weight or {}
+        if stated == "balanced":
+            return None
+        if not isinstance(stated, dict) or (
+            stated.keys() - set(known) and set(known) - stated.keys()
         ):
             raise ConfigError(
                 f'class_weight must be "balanced", or a dict with keys among {known}.'
             )
-        by_class = [_checked("class_weight", self.class_weight.get(label, 1.0)) for label in known]
-        return np.asarray(weights * np.array(by_class, float)[labels])
+        return {k: float(_checked("class_weight", stated.get(x, 1.0))) for k, x in enumerate(known)}
+
+
+@contextmanager
+def _as_data_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise DataError(str(error)) from None
 
 
 def _checked(name: str, value: Any) -> Strength:
@@ -181,27 +174,26 @@ def _checked(name: str, value: Any) -> Strength:
     raise ConfigError(f'{name} must be "auto" or a number from 0 up, not {value!r}.')
 
 
-def _encoded(y: Array) -> tuple[Array, Integers]:
-    is_binary = y.dtype.kind in "biu" and (y.min(), y.max()) == (0, 1)
-    classes = np.array([0, 1], y.dtype) if is_binary else np.unique(y)
-    return classes, (y == classes[1] if len(classes) == 2 else np.searchsorted(classes, y)).astype(
-        np.int32
-    )
+def _weighted(rows: Rows, sample_weight: Any) -> Rows:
+    if sample_weight is None:
+        return rows
+    given = [sample_weight] * len(rows) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (len(rows),) or weights.min() < 0 or not weights.any():
+        raise DataError("sample_weight needs one weight a row, none negative and not all zero.")
+    return replace(rows, weights=weights).where(weights > 0)
 
 
-def _folds(examples: Examples, copies: Integers | None, seed: int) -> list[Fold]:
-    """In small data, copies of a measured row share a fold, so that they act as its weight does.
+def _with_copies(rows: Rows) -> Rows:
+    """scikit-learn asks that a weight act exactly as copies do, in any order of the rows.
 
-    Rows of a few discrete values repeat by nature, and are dealt out one by one.
+    So a small array of measurements becomes its distinct rows, sorted and weighted.
     """
-    matrix, labels, present = examples.matrix, examples.labels, examples.weights > 0
-    if matrix.rows * matrix.width <= COMPARED_ENTRIES:
-        rows = np.column_stack([matrix.dense(np.float64), labels])[present]
-        distinct, kinds = np.unique(rows, axis=0, return_inverse=True)
+    if math.prod(rows.inputs.shape) <= COMPARED_ENTRIES:
+        whole = np.column_stack([Matrix(rows.inputs).dense(np.float64), rows.labels])
+        distinct, first, kinds = np.unique(whole, True, True, axis=0)
         is_measured = np.diff(np.sort(distinct[:, :-1], axis=0), axis=0).all(axis=0).any()
         if is_measured and len(distinct) > INNER_FOLDS:
-            units = np.zeros(len(labels), int)
-            units[present] = kinds
-            made = folds(distinct[:, -1].astype(int), INNER_FOLDS, seed)
-            return [(inside[units], held[units]) for inside, held in made]
-    return folds(labels, INNER_FOLDS, seed, copies)
+            weights = np.bincount(kinds, rows.weights).astype(float)
+            return Rows(rows.inputs[first], rows.labels[first], rows.place, first, weights)
+    return replace(rows, copies=find_copies([rows.inputs], rows.labels))

@@ -1,30 +1,28 @@
-"""One experiment, step by step."""
+"""One experiment, step by step: prepare, fit, assess and save."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-from logreg.arrays import Array
 from logreg.config import Config, Overrides, Source, load_config, to_yaml
 from logreg.data.loading import load_splits
-from logreg.errors import Alert, ConfigError, DataError, listed, warn_of
-from logreg.fitting import fit, refuse_impossible, rehearse
-from logreg.outputs import write_outputs
+from logreg.errors import Alert, ConfigError, DataError, warn_of
+from logreg.experiment import preflight
+from logreg.experiment.assess import assess_data, assess_fit
+from logreg.experiment.finished import Run, load
+from logreg.experiment.fit import fit
+from logreg.experiment.history import row_maker
+from logreg.experiment.prepare import Prepared, prepare
+from logreg.experiment.save import save
 from logreg.reporting import console
 from logreg.reporting.board import tensorboard
-from logreg.reporting.history import row_maker
 from logreg.reporting.terminal import Terminal
-from logreg.results import evaluate_fit
-from logreg.run import Run, load
-from logreg.spill import spilling
 from logreg.store.checkpoints import FolderCheckpoints
 from logreg.store.folder import CONFIG, RunFolder, refuse_occupied
 from logreg.store.predictors import save_predictor
 from logreg.strategies import Devices, start_strategy
 from logreg.strategies.cluster import is_chief
-from logreg.task import Task, prepare
 from logreg.training.progress import Progress
 
 
@@ -38,10 +36,9 @@ def train(
     config = config if isinstance(config, Config) else load_config(config, overrides)
     out, terminal = None if out is None else Path(out), Terminal(quiet=not verbose)
     if not is_chief(config.strategy):
-        return _assist(load_task(config), out, terminal)
+        return _assist(load_prepared(config), out, terminal)
     refuse_occupied(out)
-    task = load_task(config)
-    return _warned(start(task, RunFolder.claim(out, config.name), terminal))
+    return _warned(start(load_prepared(config), RunFolder.claim(out, config.name), terminal))
 
 
 def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
@@ -52,57 +49,56 @@ def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
         return load(run.path)
     original, config = run.started_with(), load_config(run.path / CONFIG)
     if not is_chief(config.strategy):
-        return _assist(load_task(config), run.path, terminal)
-    return _warned(proceed(load_task(config), run, original, terminal))
+        return _assist(load_prepared(config), run.path, terminal)
+    return _warned(proceed(load_prepared(config), run, original, terminal))
 
 
-def load_task(config: Config) -> Task:
-    with spilling(config.data.stream):
-        task = prepare(*load_splits(config.data, config.features), config)
-        refuse_impossible(task)
-    return task
-
-
-def check(config: Config) -> Task:
+def check(config: Config, terminal: Terminal) -> None:
     """All that precedes training, apart from meeting the other workers."""
-    task, strategy = load_task(config), config.strategy
+    prepared, strategy = load_prepared(config), config.strategy
     if strategy.name == "multi_worker":
         strategy = strategy.model_copy(update={"name": "auto"})
-    with start_strategy(strategy, task.work):
-        rehearse(task)
-    return task
+    with start_strategy(strategy, prepared.work):
+        if not config.exact:
+            preflight.rehearse(prepared)
+    console.show_check(terminal, assess_data(prepared))
 
 
-def start(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
+def load_prepared(config: Config) -> Prepared:
+    prepared = prepare(*load_splits(config.data, config.features), config)
+    preflight.refuse_impossible(prepared)
+    return prepared
+
+
+def start(prepared: Prepared, folder: RunFolder, terminal: Terminal) -> Run:
     try:
         with folder.writing():
-            folder.start(to_yaml(task.config), task.fingerprint)
-            return _execute(task, folder, terminal)
+            folder.start(to_yaml(prepared.config), prepared.fingerprint)
+            return _execute(prepared, folder, terminal)
     except (ConfigError, DataError):
         folder.discard()
         raise
 
 
-def proceed(task: Task, folder: RunFolder, original: str, terminal: Terminal) -> Run:
-    if task.fingerprint != original:
+def proceed(prepared: Prepared, folder: RunFolder, original: str, terminal: Terminal) -> Run:
+    if prepared.fingerprint != original:
         raise DataError(
-            f"{task.dataset.train.place}: the data has changed since {folder.path} was started, so "
-            "the run cannot be resumed. Restore the data, or start anew with `logreg train`."
+            f"{prepared.dataset.train.place}: the data has changed since {folder.path} was "
+            "started, so the run cannot be resumed. Restore the data, or use `logreg train`."
         )
     with folder.writing():
-        return _execute(task, folder, terminal)
+        return _execute(prepared, folder, terminal)
 
 
-def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
-    config, row_of = task.config, row_maker(task)
-    console.show_data(terminal, task)
+def _execute(prepared: Prepared, folder: RunFolder, terminal: Terminal) -> Run:
+    config, data = prepared.config, assess_data(prepared)
+    console.show_data(terminal, data)
     checkpoints = FolderCheckpoints(folder, config.training.checkpoint_seconds)
-    history, image_shape = checkpoints.history, task.dataset.source.image_shape
+    history, row_of = checkpoints.history, row_maker(prepared.encoder, prepared.train.outputs)
     with (
-        _started(task) as devices,
-        tensorboard(folder.path / "tensorboard", image_shape, history) as board,
+        _started(prepared) as devices,
+        tensorboard(folder.path / "tensorboard", config, data.image_shape, history) as board,
     ):
-        board.describe(to_yaml(config))
         with console.progress_bar(terminal, config) as show:
 
             def observe(progress: Progress) -> None:
@@ -110,65 +106,34 @@ def _execute(task: Task, folder: RunFolder, terminal: Terminal) -> Run:
                 board.log(history[-1], progress.coefficients)
                 show(progress)
 
-            fitted = fit(task, devices, observe, checkpoints)
+            fitted = fit(prepared, devices, observe, checkpoints)
         save_predictor(folder, fitted.predictor)
-        results = evaluate_fit(task, fitted, devices)
+        findings, scores = assess_fit(prepared, data, fitted, devices)
         devices.part()
-        write_outputs(folder, results, history, board)
-    console.show_results(terminal, results, folder.path)
+        save(folder, prepared, findings, scores, history, board)
+    console.show_findings(terminal, findings, folder.path)
     return Run(folder.path, folder.verified_metrics(), fitted.predictor)
+
+
+def _assist(prepared: Prepared, out: Path | None, terminal: Terminal) -> Run:
+    """The part of a worker other than the chief: the same sums, and no files."""
+    terminal.line("This worker is helping the chief, which shows the progress and writes the run.")
+    data = assess_data(prepared)
+    with _started(prepared) as devices:
+        findings, _ = assess_fit(prepared, data, fit(prepared, devices), devices)
+        devices.part()
+    return Run(out or Path(), findings.document(), findings.fit.predictor)
+
+
+@contextmanager
+def _started(prepared: Prepared) -> Iterator[Devices]:
+    with start_strategy(prepared.config.strategy, prepared.work) as devices:
+        if devices.team.size > 1:
+            preflight.refuse_different(prepared, devices.team)
+        yield devices
 
 
 def _warned(run: Run) -> Run:
     for sentence in run.metrics["attention"]:
         warn_of(Alert(sentence))
     return run
-
-
-def _assist(task: Task, out: Path | None, terminal: Terminal) -> Run:
-    """The part of a worker other than the chief: the same sums, and no files."""
-    terminal.line("This worker is helping the chief, which shows the progress and writes the run.")
-    with _started(task) as devices:
-        results = evaluate_fit(task, fit(task, devices), devices)
-        devices.part()
-        return Run(out or Path(), results.document(), results.fit.predictor)
-
-
-@contextmanager
-def _started(task: Task) -> Iterator[Devices]:
-    config = task.config
-    with (
-        spilling(config.data.stream),
-        start_strategy(config.strategy, task.work) as devices,
-    ):
-        chiefs, *_ = checksums = devices.team.each(_checksum(task))
-        if others := [index for index, checksum in enumerate(checksums) if checksum != chiefs]:
-            raise DataError(
-                f"The data or config of worker {listed(others)} differs from the chief's. Give "
-                "every worker the same. Only paths and the strategy section may differ."
-            )
-        yield devices
-
-
-def _checksum(task: Task) -> int:
-    """Of all that must be the same on every worker."""
-    settings = task.config.model_dump_json(
-        include={"seed", "features", "model", "loss", "optimizer", "training", "evaluation"},
-        exclude={"loss": {"name"}, "training": {"callbacks", "checkpoint_seconds"}},
-    )
-    loss, callbacks = Path(task.config.loss.name).name, len(task.config.training.callbacks)
-    facts = (
-        settings,
-        loss,
-        callbacks,
-        task.config.data.seed,
-        task.classes.positive,
-        task.fingerprint,
-    )
-    arrays: list[Array | None] = [task.train.matrix.shift, task.train.matrix.scale]
-    for rows in task.dataset.splits.values():
-        arrays += [rows.weights, rows.units, rows.times]
-    checksum = zlib.crc32(repr(facts).encode())
-    for array in arrays:
-        checksum = zlib.crc32(b"-" if array is None else array.tobytes(), checksum)
-    return checksum

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import logreg
-from logreg import host
 from logreg.config import load_config
-from logreg.fitting import fit
-from logreg.runner import load_task
+from logreg.experiment.fit import fit
+from logreg.runner import load_prepared
+from logreg.runtime import host
 from logreg.strategies import start_strategy
 from logreg.strategies.startup import import_keras
 
@@ -77,18 +77,18 @@ def arrays(new_path):
 
 
 @pytest.fixture
-def task_of():
-    return lambda config, overrides=None: load_task(load_config(config, overrides))
+def prepared_of():
+    return lambda config, overrides=None: load_prepared(load_config(config, overrides))
 
 
 @pytest.fixture
-def fitted(task_of):
+def fitted(prepared_of):
     """A fit without its run folder."""
 
     def result(config, overrides=None, observe=None):
-        task = task_of(config, overrides)
-        with start_strategy(task.config.strategy) as devices:
-            return fit(task, devices, observe)
+        prepared = prepared_of(config, overrides)
+        with start_strategy(prepared.config.strategy) as devices:
+            return fit(prepared, devices, observe)
 
     return result
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import logreg
-from logreg import exporting
-from logreg.comparing import compare
+from logreg.commands import export as exporting
+from logreg.commands.compare import compare
+from logreg.commands.sweep import sweep
 from logreg.reporting.terminal import Terminal
-from logreg.sweeping import sweep
 from logreg.training.minibatch.loop import Loop
 from tests.samples import blobs
 

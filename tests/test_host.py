@@ -6,7 +6,7 @@ import sys
 
 import threadpoolctl
 
-from logreg.parallel import single_threaded_blas
+from logreg.runtime.threads import single_threaded_blas
 
 PROGRAM = """
 import csv, os, resource, sys, threadpoolctl, scipy.linalg, sklearn.base

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 
-from logreg.parallel import ahead, in_threads, limited_threads
+from logreg.runtime.threads import ahead, in_threads, limited_threads
 
 
 def test_results_keep_their_order_and_few_wait_at_once():
@@ -25,6 +25,6 @@ def test_a_limit_of_one_thread_keeps_the_work_on_this_thread():
 
 
 def test_omp_num_threads_limits_the_threads():
-    program = "from logreg.parallel import thread_count; assert thread_count() == 1"
+    program = "from logreg.runtime.threads import thread_count; assert thread_count() == 1"
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)

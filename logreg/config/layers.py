@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
+from logreg.config.decoding import encoding_of
+from logreg.config.plugins import is_plugin
 from logreg.config.values import Unquoted
-from logreg.decoding import encoding_of
 from logreg.errors import ConfigError
-from logreg.plugins import is_plugin
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000

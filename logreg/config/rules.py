@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from logreg.config.plugins import file_of, is_plugin
 from logreg.config.schema import (
     ADAPTERS,
     LOSSES,
@@ -18,7 +19,6 @@ from logreg.config.schema import (
     Training,
 )
 from logreg.errors import suggestion
-from logreg.plugins import file_of, is_plugin
 
 MNIST_VALIDATION_ROWS = 5000
 LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")

@@ -8,11 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 from logreg.config.draft import Draft
 from logreg.config.keras_arguments import CALLBACKS, OPTIMIZERS, SCHEDULES, Signature
 from logreg.config.layers import Key
+from logreg.config.plugins import is_plugin
 from logreg.config.rules import plugin_conflicts
 from logreg.config.schema import Config, KerasObject, Schedule
 from logreg.config.values import natural
 from logreg.errors import ConfigError, nearest, suggestion
-from logreg.plugins import is_plugin
 
 
 def validated(draft: Draft) -> Config:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from logreg.arrays import Array, Values
 from logreg.data.dataset import Dataset, Rows, Source
 from logreg.errors import DataError
+from logreg.runtime.arrays import Array, Values
 
 MAX_WIDTH = 20_000_000
 

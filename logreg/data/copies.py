@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from logreg.arrays import Inputs, Integers
 from logreg.data.row_hashes import Shuffle, Stage, stages, text_columns
+from logreg.runtime.arrays import Inputs, Integers
 
 NEARLY_NEVER = 0.2
 """As a share of what chance gives."""

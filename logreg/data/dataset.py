@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from logreg.arrays import Array, Floats, Inputs, Integers
 from logreg.config.schema import Data, Features
 from logreg.data.copies import merged
+from logreg.data.folds import Fold, folds
 from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import TableSchema
-from logreg.spill import taken
+from logreg.runtime.arrays import Array, Floats, Inputs, Integers
+from logreg.runtime.storage import MEMORY, Storage
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Rows:
     times: Floats | None = None
     copies: Integers | None = None
     """A number that only a row's copies share, in any split."""
+    storage: Storage = MEMORY
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -39,6 +41,11 @@ class Rows:
             return self.copies if self.groups is None else self.groups
         return merged(self.groups, self.copies)
 
+    @property
+    def observations(self) -> float:
+        """Row weights count as frequencies."""
+        return float(len(self) if self.weights is None else self.weights.sum())
+
     def take(self, indices: Integers) -> Self:
         """The rows at these ascending positions. A run of neighbours is not copied."""
         adjacent = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
@@ -46,8 +53,16 @@ class Rows:
         inputs = self.inputs.take(chosen) if isinstance(self.inputs, Frame) else self.inputs[chosen]
         names = ("labels", "numbers", "weights", "groups", "times", "copies")
         arrays = {name: getattr(self, name) for name in names}
-        by_row = {name: taken(array, chosen) for name, array in arrays.items() if array is not None}
+        by_row = {
+            name: self.storage.taken(array, chosen)
+            for name, array in arrays.items()
+            if array is not None
+        }
         return replace(self, inputs=inputs, **by_row)  # type: ignore[arg-type]
+
+    def folds(self, count: int, seed: int) -> list[Fold]:
+        made = folds(self.labels, count, seed, self.units, self.times)
+        return [(self.storage.kept(fit), self.storage.kept(held)) for fit, held in made]
 
     def where(self, mask: Array) -> Self:
         return self.take(np.flatnonzero(mask))

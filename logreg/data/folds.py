@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers, Mask
-from logreg.spill import spilled
+from logreg.runtime.arrays import Floats, Integers, Mask
 
 Fold = tuple[Mask, Mask]
 """The rows to fit on, and the rows to score."""
@@ -40,7 +39,7 @@ def folds(
             fit, held = fit | (stays & (times is None)), held & ~stays
             absent = np.bincount(labels, fit) == 0
         if held.any() and np.count_nonzero(~absent) > 1:
-            result.append((spilled(fit), spilled(held)))
+            result.append((fit, held))
     return result
 
 

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Array
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.tables.levels import Folder, Lookup, case_matters, in_order
 from logreg.errors import Alert, ConfigError, DataError, counted, listed, nearest, suggestion
-from logreg.spill import spilled
+from logreg.runtime.arrays import Array
 
 MAX_CLASSES = 2000
 MOST_FRACTIONAL_CLASSES = 10
@@ -97,7 +96,7 @@ def with_indices(rows: Rows, classes: Classes, note: Callable[[str], None]) -> R
             sentence += f' If "{words[0]}" is a class, set data.label_map: {{"{words[0]}": NAME}}.'
         is_notable = left_out >= NOTABLE_SHARE * len(rows) or _could_be_a_code(words, classes.names)
         note(Alert(sentence) if is_notable else sentence)
-    return replace(rows, labels=spilled(labels)).where(labels >= 0)
+    return replace(rows, labels=rows.storage.kept(labels)).where(labels >= 0)
 
 
 def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> tuple[Classes, list[str]]:

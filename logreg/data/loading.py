@@ -5,6 +5,7 @@ from importlib import import_module
 
 import numpy as np
 
+from logreg.config.plugins import is_plugin
 from logreg.config.schema import Data, Features
 from logreg.data.copies import find_copies
 from logreg.data.dataset import Adapter, Dataset
@@ -12,8 +13,6 @@ from logreg.data.files import ensure_present
 from logreg.data.labels import Classes, with_classes
 from logreg.data.splits import split
 from logreg.data.tables.schema import FEATURE_ROLES
-from logreg.plugins import is_plugin
-from logreg.spill import spilled
 
 
 def load_splits(data: Data, features: Features) -> tuple[Dataset, Classes]:
@@ -35,6 +34,6 @@ def _with_copies(dataset: Dataset) -> Dataset:
     )
     if copies is None:
         return dataset
-    parts = np.split(spilled(copies), np.cumsum([*map(len, labels)])[:-1])
+    parts = np.split(dataset.train.storage.kept(copies), np.cumsum([*map(len, labels)])[:-1])
     marked = {n: replace(splits[n], copies=part) for n, part in zip(splits, parts, strict=True)}
     return replace(dataset, **marked)  # type: ignore[arg-type]

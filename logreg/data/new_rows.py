@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Array, Inputs, Values
 from logreg.data.adapters import idx, libsvm, npz, table
 from logreg.data.array_rows import array_rows, as_values
 from logreg.data.dataset import Rows
@@ -21,6 +20,7 @@ from logreg.data.tables.schema import FEATURE_ROLES, TableSchema
 from logreg.data.tables.sources import read_chunks, read_table, request_for
 from logreg.data.tables.training import numeric_columns
 from logreg.errors import Alert, DataError, listed
+from logreg.runtime.arrays import Array, Inputs, Values
 
 IN_PARTS = "Split the file."
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from logreg.arrays import Array, Inputs, Integers, Values
 from logreg.data.tables.frame import Frame
-from logreg.parallel import spans
+from logreg.runtime.arrays import Array, Inputs, Integers, Values
+from logreg.runtime.threads import spans
 
 FIRST_COLUMNS = 3
 PIECE_ENTRIES = 2**18

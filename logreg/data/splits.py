@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from logreg.arrays import Array, Integers, Mask
 from logreg.config.schema import Data
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.folds import shuffled_by_stratum, time_rank, units_of
 from logreg.errors import DataError
+from logreg.runtime.arrays import Array, Integers, Mask
 
 DEFAULT_TEST_SHARE = 0.2
 

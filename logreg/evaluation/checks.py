@@ -1,28 +1,31 @@
-"""Signs that held-out figures are too good to be true."""
+"""Signs that held-out figures are too good to be true, or mean little."""
 
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Array, Integers, Mask
-from logreg.data.dataset import Rows
+from logreg.data.copies import FEW_COPIES, surplus
+from logreg.data.dataset import Dataset, Rows
+from logreg.data.labels import Classes
 from logreg.data.tables.schema import TableSchema
-from logreg.parallel import spans
+from logreg.evaluation.intervals import Interval
+from logreg.evaluation.metrics import Metrics
+from logreg.runtime.arrays import Array, Integers, Mask
+from logreg.runtime.threads import spans
 
+RARE_BELOW_ROWS, RARE_BELOW_SHARE = 20, 0.01
+LEAST_GAIN = 0.01
+"""Of the baseline's log loss, where the ranking may be luck."""
 LEAK_SAMPLE = 20_000
 LEAK_SHARE = 0.02
 LEAST_EXPECTED_CHANGES = 10
 SORTED_AT_ONCE = 2**20
 
 
-def sample_of(rows: Rows, count: int) -> Rows:
-    chosen = np.random.default_rng(0).choice(len(rows), min(count, len(rows)), replace=False)
-    return rows.take(np.sort(chosen))
-
-
 def leaking_columns(rows: Rows, table: TableSchema) -> list[str]:
     """Columns by which the rows, once sorted, hardly ever change class."""
-    rows = sample_of(rows, LEAK_SAMPLE)
-    shuffled = np.random.default_rng(0).permutation(len(rows))  # Ties must not keep a file's order.
+    rng = np.random.default_rng(0)
+    rows = rows.take(np.sort(rng.choice(len(rows), min(LEAK_SAMPLE, len(rows)), replace=False)))
+    shuffled = rng.permutation(len(rows))  # Ties must not keep a file's order.
     labels = rows.labels[shuffled]
 
     def numbers(name: str) -> Array:
@@ -51,8 +54,27 @@ def _leak(values: Array, labels: Integers, are_levels: bool) -> Mask:
     return np.asarray(enough & ((changes & compared).sum(axis=1) <= allowed))
 
 
-def copied_from(train: Rows, held_out: Rows) -> int:
-    """How many of the held-out rows are copies of a training row."""
-    if train.copies is None or held_out.copies is None:
-        return 0
-    return int(np.count_nonzero(np.isin(held_out.copies, train.copies)))
+def copies_of_training_rows(dataset: Dataset) -> dict[str, int]:
+    """By split, where they are not few. Those within training matter only if they stay together."""
+    counts = {}
+    for split, rows in dataset.splits.items():
+        if rows is dataset.train:
+            counts[split] = surplus(rows.copies) if rows.times is None else 0
+        elif rows.copies is not None and dataset.train.copies is not None:
+            counts[split] = int(np.count_nonzero(np.isin(rows.copies, dataset.train.copies)))
+    return {s: n for s, n in counts.items() if n >= FEW_COPIES * len(dataset.splits[s])}
+
+
+def rare_classes(rows: Rows, classes: Classes) -> dict[str, int]:
+    counts = np.bincount(rows.labels, minlength=len(classes))
+    rare = (counts < RARE_BELOW_ROWS) | (counts < RARE_BELOW_SHARE * counts.max())
+    return {classes.names[k]: int(counts[k]) for k in np.flatnonzero(rare)}
+
+
+def beats(metrics: Metrics, spans: dict[str, Interval], baseline: Metrics, weighted: bool) -> bool:
+    """Class weights spoil the log loss on purpose, so a `weighted` fit is judged by its ranking."""
+    loss, chance = metrics["log_loss"], baseline["log_loss"]
+    ranks = spans.get("roc_auc", (1.0,))[0] > 0.5
+    if weighted or not (loss and chance):
+        return ranks
+    return loss < chance * (1 if ranks else 1 - LEAST_GAIN)

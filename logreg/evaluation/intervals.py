@@ -6,12 +6,9 @@ variance implies, which stays inside 0 to 1 and has a width even at 100%.
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers
-from logreg.evaluation.metrics import Metrics, per_class
+from logreg.evaluation.metrics import Metrics, Z, per_class, wilson
 from logreg.evaluation.scores import Scores
-from logreg.matrices import by_row
-
-Z = 1.959963984540054
+from logreg.runtime.arrays import Floats, Integers
 
 Interval = tuple[float, float]
 
@@ -48,12 +45,6 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
     return {name: (float(low), float(high)) for name, (low, high) in result.items()}
 
 
-def wilson(share: float | Floats, size: float | Floats) -> tuple[Floats, Floats]:
-    centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    half = Z * np.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
-    return np.maximum(centre - half, 0), np.minimum(centre + half, 1)
-
-
 def _auc_influences(scores: Scores) -> Floats:
     """DeLong's: the share of the other side that a row outranks, less the AUC."""
 
@@ -70,7 +61,7 @@ def _auc_influences(scores: Scores) -> Floats:
             total += np.where(labels == k, own, other) / len(scores.rankings)
         return total
 
-    return by_row(influences, scores.log_probabilities, scores.labels)
+    return scores.storage.by_row(influences, scores.log_probabilities, scores.labels)
 
 
 def _f1_influences(scores: Scores) -> Floats:
@@ -79,4 +70,6 @@ def _f1_influences(scores: Scores) -> Floats:
     unit = np.divide(counted / max(counted.sum(), 1), sizes, out=np.zeros(len(f1)), where=counted)
     cost = np.nan_to_num(f1) * unit
     by_outcome = 2 * np.diag(unit) - cost[:, None] - cost
-    return by_row(lambda *outcome: by_outcome[outcome], scores.labels, scores.predicted)
+    return scores.storage.by_row(
+        lambda *outcome: by_outcome[outcome], scores.labels, scores.predicted
+    )

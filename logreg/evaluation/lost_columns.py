@@ -1,38 +1,28 @@
 """Columns that may carry signal, but that were dropped or flattened."""
 
 import re
-from collections.abc import Iterator
-from enum import Enum, auto
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import special
 
-from logreg.arrays import Floats, Integers
 from logreg.config.schema import Features
 from logreg.data.dataset import Rows
 from logreg.data.tables import names
-from logreg.data.tables.roles import LONGEST_MEASUREMENT, MANY_VALUES, fill_their_range
-from logreg.features import TableEncoder
-from logreg.features.categorical import POOLED
+from logreg.data.tables.roles import CODE, LONGEST_MEASUREMENT, are_nearly_numbers, fill_their_range
+from logreg.data.tables.schema import TableSchema
+from logreg.features.terms import ColumnLoss, Term
+from logreg.runtime.arrays import Floats, Integers
 
 SAMPLE_ROWS = 2000
-CODE = re.compile(r"[\w#+-]+|\S+@\S+|\w+://\S+", re.ASCII).fullmatch
 LEAST_SURPRISE = 1e-4
 """The p-value below which numbers that were taken for identifiers go with the label."""
 
 
-class ColumnLoss(Enum):
-    NUMBERS_DROPPED = auto()
-    TEXT_DROPPED = auto()
-    NEARLY_NUMBERS = auto()
-    POOLED = auto()
-    NO_WORDS = auto()
-
-
 def lost_columns(
-    rows: Rows, encoder: TableEncoder, stated: Features
+    rows: Rows, table: TableSchema, terms: Sequence[Term], stated: Features
 ) -> Iterator[tuple[str, ColumnLoss]]:
-    table, step = encoder.table, len(rows) // SAMPLE_ROWS + 1
+    step = len(rows) // SAMPLE_ROWS + 1
     for name in table.having("identifier") if stated.use is None else ():
         if name != table.group and name not in table.declared and not names.is_unnamed(name):
             cells = rows.inputs[name]
@@ -40,14 +30,11 @@ def lost_columns(
             if loss := _of_identifier(name, texts, rows.labels[::step], step):
                 yield name, loss
     by_user = {*map(names.name_key, (*stated.categorical, *stated.text, *table.declared))}
-    for part in encoder.categorical:
-        levels = [*part.levels[:SAMPLE_ROWS], *part.pooled[:SAMPLE_ROWS]]
-        is_chosen = names.name_key(part.column) in by_user or names.says_code(part.column)
-        if len(levels) > MANY_VALUES and not is_chosen and _are_nearly_numbers(levels):
-            yield part.column, ColumnLoss.NEARLY_NUMBERS
-        elif part.pooled and (part.reference == POOLED or part.shares[-1] >= 0.5):
-            yield part.column, ColumnLoss.POOLED
-    yield from ((part.column, ColumnLoss.NO_WORDS) for part in encoder.text if not part.width)
+    told = None
+    for name, loss in (each for term in terms for each in term.losses()):
+        is_chosen = names.name_key(name) in by_user or names.says_code(name)
+        if name != told and not (is_chosen and loss == ColumnLoss.NEARLY_NUMBERS):
+            yield (told := name), loss
 
 
 def _of_identifier(
@@ -64,13 +51,7 @@ def _of_identifier(
         return ColumnLoss.NUMBERS_DROPPED if is_doubtful else None
     if names.says_code(name) or sum(map(bool, map(CODE, texts))) >= len(texts) / 2:
         return None
-    return ColumnLoss.NEARLY_NUMBERS if _are_nearly_numbers(texts) else ColumnLoss.TEXT_DROPPED
-
-
-def _are_nearly_numbers(texts: list[str]) -> bool:
-    """Such as `120/80`, `3.1 ± 0.2` or `[0.1, 0.4]`, but not `A1234`."""
-    odd = "".join(text for text in texts if not CODE(text))
-    return len(odd) > sum(map(len, texts)) / 2 and sum(map(str.isdigit, odd)) > 0.3 * len(odd)
+    return ColumnLoss.NEARLY_NUMBERS if are_nearly_numbers(texts) else ColumnLoss.TEXT_DROPPED
 
 
 def _rank_test(numbers: Floats, labels: Integers) -> float:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logreg.arrays import Floats
 from logreg.evaluation.scores import Scores, of_class
-from logreg.matrices import by_row
+from logreg.runtime.arrays import Floats
 
 CALIBRATION_BINS = 10
+Z = 1.959963984540054
 
 Metrics = dict[str, float | None]
 
@@ -22,6 +22,16 @@ class PerClass:
     precision: Floats
     recall: Floats
     f1: Floats
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """In bins of equal size: the mean probability, and the observed share with its interval."""
+
+    expected: Floats
+    observed: Floats
+    low: Floats
+    high: Floats
 
 
 def per_class(scores: Scores) -> PerClass:
@@ -65,6 +75,15 @@ def measure(scores: Scores) -> Metrics:
     return {name: value if np.isfinite(value) else None for name, value in values.items()}
 
 
+def over_folds(joined: Scores, folds: list[Scores]) -> Metrics:
+    """Folds' models are calibrated differently, so their ranks are compared only within a fold."""
+    metrics = measure(joined)
+    for name in ("roc_auc", "pr_auc"):
+        values = [_ranked(fold, name) for fold in folds if fold.rankings]
+        metrics[name] = float(np.mean(values)) if values else None
+    return metrics
+
+
 def baseline(scores: Scores, train: Scores) -> Metrics:
     """The same figures for a model that knows only how common each class was in training."""
     shares = train.confusion.sum(axis=1) / train.confusion.sum()
@@ -76,20 +95,27 @@ def baseline(scores: Scores, train: Scores) -> Metrics:
     )
 
 
-def calibration(scores: Scores) -> tuple[Floats, Floats, Floats]:
-    """Mean probability, observed share and row count in bins of equal size.
-
-    Of the positive class, or with several classes of the predicted one.
-    """
+def calibration(scores: Scores) -> Calibration:
+    """Of the positive class, or with several classes of the predicted one."""
     positive, labels = scores.positive, scores.labels
     shown = scores.predicted if positive is None else np.broadcast_to(positive, len(labels))
-    chances = by_row(lambda *piece: np.exp(of_class(*piece)), scores.log_probabilities, shown)
+    chances = scores.storage.by_row(
+        lambda *piece: np.exp(of_class(*piece)), scores.log_probabilities, shown
+    )
     count = min(CALIBRATION_BINS, max(len(chances) // 15, 2))
-    bins = by_row(np.quantile(chances, np.arange(1, count) / count).searchsorted, chances)
+    bins = scores.storage.by_row(
+        np.quantile(chances, np.arange(1, count) / count).searchsorted, chances
+    )
     totals = np.bincount(bins, scores.weights)
     filled = totals > 0
     means = (
         np.bincount(bins, scores.weights * v)[filled] for v in (chances, scores.labels == shown)
     )
     expected, observed = (mean / totals[filled] for mean in means)
-    return expected, observed, np.bincount(bins)[filled].astype(float)
+    return Calibration(expected, observed, *wilson(observed, np.bincount(bins)[filled] * 1.0))
+
+
+def wilson(share: float | Floats, size: float | Floats) -> tuple[Floats, Floats]:
+    centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
+    half = Z * np.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
+    return np.maximum(centre - half, 0), np.minimum(centre + half, 1)

@@ -6,53 +6,54 @@ from typing import Self
 
 import numpy as np
 
-from logreg.arrays import Array, Floats, Integers
 from logreg.data.dataset import Rows
-from logreg.matrices import Matrix, by_row
-from logreg.model.predictor import Predictor
-from logreg.parallel import in_threads
-from logreg.spill import is_spilling, spilled
+from logreg.evaluation.predictor import Predictor
+from logreg.matrices import Matrix
+from logreg.runtime.arrays import Array, Floats, Integers
+from logreg.runtime.storage import MEMORY, Storage
+from logreg.runtime.threads import in_threads
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """One class against the rest, at every distinct threshold from the highest down."""
+    """One class against the rest, if all rows at or above a threshold are flagged as that class.
 
-    surprises: Floats
-    """Each threshold's negated logarithm."""
+    Each array has an entry for every distinct probability, from the highest down.
+    """
+
+    losses: Floats
+    """−log of each threshold, which rises, and keeps tiny probabilities apart."""
     true: Array
+    """True positives: the weight of the class's own rows that are flagged."""
     false: Array
-    """The weight of the class's own rows, and of the others, at or above each threshold."""
+    """False positives."""
+    storage: Storage = MEMORY
 
     @classmethod
-    def of(cls, log_probabilities: Floats, is_own: Array, weights: Floats) -> Self:
-        # Positive floats sort as their bits do, and the unused sign bit makes room for the class.
-        # That spares an argsort, which takes ten times as long.
-        keys = np.abs(log_probabilities).view(np.uint64)
-        keys <<= 1
-        keys |= is_own
-        if weights.min() < weights.max():
-            weights = spilled(weights[keys.argsort()])
-        keys.sort()
-        is_own = (keys & 1).astype(bool)
-        keys >>= 1
-        last = np.append(keys[1:] != keys[:-1], True)
-        true, false = (spilled(np.cumsum(weights * rows)[last]) for rows in (is_own, ~is_own))
-        return cls(spilled(keys.view(np.float64)[last]), true, false)
+    def of(
+        cls, log_probabilities: Floats, is_own: Array, weights: Floats, storage: Storage
+    ) -> Self:
+        """Each argument has shape (rows,). Rows of equal probability share a threshold."""
+        order = storage.kept(np.argsort(-log_probabilities))
+        losses, is_own = storage.kept(-log_probabilities[order]), is_own[order]
+        weights = storage.kept(weights[order]) if weights.min() < weights.max() else weights
+        last = np.append(losses[1:] != losses[:-1], True)
+        true, false = (storage.kept(np.cumsum(weights * rows)[last]) for rows in (is_own, ~is_own))
+        return cls(storage.kept(losses[last]), true, false, storage)
 
     def places(self, log_probabilities: Floats) -> Integers:
         """Each row's position among the thresholds. Sorted look-ups miss the cache less."""
         order, places = np.argsort(-log_probabilities), np.empty(len(log_probabilities), np.intp)
-        places[order] = np.searchsorted(self.surprises, -log_probabilities[order])
+        places[order] = np.searchsorted(self.losses, -log_probabilities[order])
         return places
 
     def at(self, places: Integers) -> Self:
         """Only these thresholds, of which the last must be the lowest."""
-        return type(self)(self.surprises[places], self.true[places], self.false[places])
+        return type(self)(self.losses[places], self.true[places], self.false[places])
 
     @property
     def thresholds(self) -> Floats:
-        return by_row(lambda surprises: np.exp(-surprises), self.surprises)
+        return self.storage.by_row(lambda losses: np.exp(-losses), self.losses)
 
     @property
     def is_defined(self) -> bool:
@@ -68,14 +69,19 @@ class Ranking:
 
     @property
     def precision(self) -> Floats:
-        return by_row(lambda true, false: true / np.maximum(true + false, 1e-300), *self._counts)
+        return self.storage.by_row(
+            lambda true, false: true / np.maximum(true + false, 1e-300), *self._counts
+        )
 
     @property
     def f1(self) -> Floats:
-        return by_row(lambda true, false: 2 * true / (true + false + self.true[-1]), *self._counts)
+        return self.storage.by_row(
+            lambda true, false: 2 * true / (true + false + self.true[-1]), *self._counts
+        )
 
     @cached_property
     def roc_auc(self) -> float:
+        """The area under recall against the false positive rate, by the trapezoid rule."""
         true, false = self._counts
         steps = np.diff(false)
         area = true[0] * false[0] + steps @ true[1:] + steps @ true[:-1]
@@ -83,9 +89,16 @@ class Ranking:
 
     @cached_property
     def pr_auc(self) -> float:
-        """Average precision."""
+        """Average precision: Σ precision · Δ recall."""
         true, precision = self.true, self.precision
         return float((true[0] * precision[0] + np.diff(true) @ precision[1:]) / true[-1])
+
+    def lift(self, shares: Floats) -> Floats:
+        """Recall over the share of rows, where these shares of the top rows are flagged."""
+        flagged = np.append(0, self.true + self.false)
+        return np.asarray(
+            np.interp(shares, flagged / flagged[-1], np.append(0, self.recall)) / shares
+        )
 
     @property
     def _counts(self) -> tuple[Array, Array]:
@@ -101,26 +114,47 @@ class Scores:
     weights: Floats
     groups: Integers | None
     positive: int | None
+    storage: Storage = MEMORY
 
     @classmethod
     def of(cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None) -> Self:
         logs = predictor.of_matrix(matrix or predictor.encoder.matrix(rows.inputs))
         weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
-        predicted = by_row(lambda piece: predictor.decide(np.exp(piece)).astype(np.int32), logs)
-        return cls(logs, predicted, rows.labels, weights, rows.units, predictor.classes.positive)
+        predicted = rows.storage.by_row(
+            lambda piece: predictor.decide(np.exp(piece)).astype(np.int32), logs
+        )
+        return cls(
+            logs,
+            predicted,
+            rows.labels,
+            weights,
+            rows.units,
+            predictor.classes.positive,
+            rows.storage,
+        )
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         def join(name: str) -> Array:
-            return spilled(np.concatenate([getattr(part, name) for part in parts]))
+            return parts[0].storage.kept(np.concatenate([getattr(part, name) for part in parts]))
 
         groups = None if parts[0].groups is None else join("groups")
         logs, predicted = join("log_probabilities"), join("predicted")
-        return cls(logs, predicted, join("labels"), join("weights"), groups, parts[0].positive)
+        return cls(
+            logs,
+            predicted,
+            join("labels"),
+            join("weights"),
+            groups,
+            parts[0].positive,
+            parts[0].storage,
+        )
 
     @cached_property
     def losses(self) -> Floats:
-        return by_row(lambda *piece: -of_class(*piece), self.log_probabilities, self.labels)
+        return self.storage.by_row(
+            lambda *piece: -of_class(*piece), self.log_probabilities, self.labels
+        )
 
     @cached_property
     def squared_errors(self) -> Floats:
@@ -131,7 +165,7 @@ class Scores:
             total = np.exp(2 * logs).sum(axis=1) - own**2 + (1 - own) ** 2
             return np.asarray(total if self.positive is None else total / 2)
 
-        return by_row(errors, self.log_probabilities, self.losses)
+        return self.storage.by_row(errors, self.log_probabilities, self.losses)
 
     @cached_property
     def confusion(self) -> Array:
@@ -151,9 +185,11 @@ class Scores:
         """For those judged classes that have rows of their own and others."""
 
         def ranking(k: int) -> Ranking:
-            return Ranking.of(self.log_probabilities[:, k], self.labels == k, self.weights)
+            return Ranking.of(
+                self.log_probabilities[:, k], self.labels == k, self.weights, self.storage
+            )
 
-        rankings = in_threads(ranking, self.judged, at_once=1 if is_spilling() else None)
+        rankings = in_threads(ranking, self.judged, at_once=1 if self.storage.on_disk else None)
         return {k: each for k, each in zip(self.judged, rankings, strict=True) if each.is_defined}
 
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from logreg.arrays import Floats
 from logreg.config.schema import Costs
 from logreg.evaluation.scores import Ranking
+from logreg.runtime.arrays import Floats
 
 
 def best_threshold(ranking: Ranking, goal: Literal["f1", "youden"] | Costs) -> float:

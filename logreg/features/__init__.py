@@ -1,15 +1,12 @@
-"""Encoders: fitted on training rows, saved as plain JSON, and turning rows into a matrix."""
-
-from typing import TypeAlias
+"""Encoders: lists of terms, fitted on training rows, saved as plain JSON, and making a matrix."""
 
 from logreg.config.schema import Features
 from logreg.data.dataset import Rows, Source
 from logreg.features.array_encoder import ArrayEncoder
+from logreg.features.encoder import Encoder
 from logreg.features.table_encoder import TableEncoder
 
 __all__ = ["ArrayEncoder", "Encoder", "TableEncoder", "fit_encoder"]
-
-Encoder: TypeAlias = ArrayEncoder | TableEncoder
 
 
 def fit_encoder(rows: Rows, source: Source, settings: Features, drop_reference: bool) -> Encoder:

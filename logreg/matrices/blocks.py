@@ -6,14 +6,12 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from logreg.arrays import Floats, Tensor, Values
-from logreg.parallel import spans
+from logreg.runtime.arrays import Floats, Tensor, Values
+from logreg.runtime.threads import spans
 
 DENSE_GRAM_FROM = 0.07
 """The share of stored entries from which BLAS on a dense copy beats a sparse product."""
 DENSE_GRAM_ENTRIES = 2**20
-TILE_WORK, MOST_TILE_ROWS, LEAST_TILE_WIDTH = 900_000, 256, 16
-"""OpenBLAS multiplies tiles of up to a million products without packing them: twice as fast."""
 
 
 class Block(Protocol):
@@ -43,32 +41,11 @@ class DenseBlock:
 
     def matmul(self, kernel: Floats) -> Floats:
         transposed = np.ascontiguousarray(kernel.T, self.values.dtype)
-        tiles, rest = self._tiles(len(kernel))
-        if tiles is None:
-            return np.ascontiguousarray((rest @ transposed).T)
-        parts = (tiles @ transposed).reshape(-1, len(kernel)), rest @ transposed
-        product = np.empty((len(kernel), len(self.values)), self.values.dtype)
-        return np.concatenate([part.T for part in parts], axis=1, out=product)
+        return np.ascontiguousarray((self.values @ transposed).T)
 
     def rmatmul(self, responses: Floats) -> Floats:
-        responses = responses.astype(self.values.dtype, copy=False)
-        tiles, rest = self._tiles(len(responses))
-        if tiles is None:
-            return (responses @ rest).astype(np.float64, copy=False)
-        tiled = len(self.values) - len(rest)
-        by_tile = responses[:, :tiled].reshape(-1, *tiles.shape[:2]).swapaxes(0, 1)
-        return np.asarray((by_tile @ tiles).sum(axis=0) + responses[:, tiled:] @ rest, np.float64)
-
-    def _tiles(self, outputs: int) -> tuple[Floats | None, Floats]:
-        """Equal runs of rows, if those pay, and the rows that are left."""
-        if outputs == 1:
-            return None, self.values
-        rows, width = self.values.shape
-        length = min(TILE_WORK // (width * outputs + 1), MOST_TILE_ROWS) // 16 * 16
-        if not 2 * outputs <= length < rows or width < LEAST_TILE_WIDTH:
-            return None, self.values
-        tiled = rows - rows % length
-        return self.values[:tiled].reshape(-1, length, width), self.values[tiled:]
+        product = responses.astype(self.values.dtype, copy=False) @ self.values
+        return product.astype(np.float64, copy=False)
 
     def squared(self) -> "DenseBlock":
         return DenseBlock(np.square(self.values))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from keras import ops
 
-from logreg.arrays import Tensor
+from logreg.runtime.arrays import Tensor
 
 LIBRARY_PRODUCT_FROM = 64
 """Columns from which two equal outputs are faster than one: only they get XLA's fast product."""

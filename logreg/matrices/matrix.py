@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from logreg.arrays import Array, Floats, Integers, Values
 from logreg.matrices.blocks import Block, DenseBlock, SparseBlock, logits_of
 from logreg.matrices.on_disk import stacked
-from logreg.memory import reuse_freed_blocks
-from logreg.parallel import in_threads, spans, thread_count
-from logreg.spill import empty, is_spilling
+from logreg.runtime.arrays import Array, Floats, Integers, Values
+from logreg.runtime.memory import reuse_freed_blocks
+from logreg.runtime.storage import MEMORY, Storage
+from logreg.runtime.threads import in_threads, spans, thread_count
 
 DENSE_BLOCK_ENTRIES = 2**20
 """Small enough to stay in cache between two products, large enough to hide Python's overhead."""
@@ -38,6 +38,8 @@ class Matrix:
     shift: Floats | None = None
     """Only dense values have one."""
     scale: Floats | None = None
+    storage: Storage = MEMORY
+    """Also of all that is made from it."""
 
     @cached_property
     def rows(self) -> int:
@@ -73,7 +75,7 @@ class Matrix:
 
     def take(self, rows: Integers | slice) -> "Matrix":
         if isinstance(rows, slice):
-            if not (self.is_sparse and is_spilling()):
+            if not (self.is_sparse and self.storage.on_disk):
                 return replace(self, values=self.values[rows])
             rows = np.arange(*rows.indices(self.rows))
         return replace(self, values=self._copy(len(rows), lambda span: self.values[rows[span]]))
@@ -84,14 +86,14 @@ class Matrix:
                 return self._sparse_block(span).values[:, chosen]
             return self.values[span].take(chosen, axis=1)
 
-        units = (None if v is None else v[chosen] for v in (self.shift, self.scale))
-        return Matrix(self._copy(self.rows, narrowed), *units)
+        shift, scale = (None if v is None else v[chosen] for v in (self.shift, self.scale))
+        return Matrix(self._copy(self.rows, narrowed), shift, scale, self.storage)
 
     def _copy(self, rows: int, piece: Callable[[slice], Values]) -> Values:
-        """All the `piece`s together: on disk if they are many, and the run streams."""
+        """All the `piece`s together: on disk if they are many, and the matrix is there."""
         pieces = spans(rows, max(COPIED_ENTRIES * self.rows // max(self.stored, 1), 1))
-        if is_spilling() and len(pieces) > 4:
-            return stacked(piece, pieces)
+        if self.storage.on_disk and len(pieces) > 4:
+            return stacked(piece, pieces, self.storage)
         if self.is_sparse and len(pieces) > 1 and thread_count() > 1:
             shares = spans(rows, -(-rows // thread_count()))
             return sparse.vstack(in_threads(piece, shares), "csr")
@@ -120,7 +122,7 @@ class Matrix:
     def matmul(self, coefficients: Floats) -> Floats:
         """The logits, shape (outputs, rows), in float64."""
         coefficients = self.scaled(coefficients)
-        logits = empty((len(coefficients), self.rows))
+        logits = self.storage.empty((len(coefficients), self.rows))
 
         def fill(rows: slice, block: Block) -> Sums:
             logits[:, rows] = logits_of(block, coefficients)
@@ -143,7 +145,7 @@ class Matrix:
 
     def dense(self, dtype: Any) -> Floats:
         """The matrix written out. For a few rows, or for a device that needs its own copy."""
-        result = empty(self.values.shape, dtype)
+        result = self.storage.empty(self.values.shape, dtype)
 
         def fill(rows: slice, block: Any) -> Sums:
             values = block.values.toarray() if self.is_sparse else block.values
@@ -164,9 +166,9 @@ class Matrix:
         mean, mean_square = (total / self.rows for total in near_zero.add_up(sums))
         variance, scale = mean_square - mean**2, 1 if self.scale is None else self.scale
         deviation = np.sqrt(np.where(variance > 1e-13 * mean_square, variance, 0))
-        return mean * scale + (0 if moved is None else moved), deviation * scale
+        return mean * scale + moved, deviation * scale
 
-    def centred(self) -> tuple["Matrix", Floats | None]:
+    def centred(self) -> tuple["Matrix", Floats]:
         """Move columns such as 1e9 ± 1 to zero. Also gives how far each column moved."""
         picks = slice(None, None, -(-self.rows // PROBE_ROWS))
         candidates: Any = slice(None)
@@ -181,14 +183,14 @@ class Matrix:
         spread = np.where(spread > 0, spread, np.minimum(probe[-1] - probe[0], 1))
         current = 0 if self.shift is None else self.shift[candidates]
         far = np.abs(median - current) > FAR_FROM_ZERO * spread
-        if not far.any():
-            return self, None
         move = np.zeros(self.width)
+        if not far.any():
+            return self, move
         move[candidates] = np.where(far, median - current, 0)
         if self.is_sparse:
             move[self.entries_by_column() < self.rows] = 0
             if not move.any():
-                return self, None
+                return self, move
 
             def piece(span: slice) -> Values:
                 values = self.values[span].astype(np.float64)

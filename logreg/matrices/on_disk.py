@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from logreg import spill
-from logreg.arrays import Array, Values
 from logreg.matrices.blocks import SparseBlock
-from logreg.parallel import ahead
+from logreg.runtime.arrays import Array, Values
+from logreg.runtime.storage import Storage, joined_on_disk
+from logreg.runtime.threads import ahead
 
 PIECES_AT_ONCE = 3
 
 
-def stacked(piece: Callable[[slice], Values], spans: list[slice]) -> Values:
+def stacked(piece: Callable[[slice], Values], spans: list[slice], disk: Storage) -> Values:
     width = 0
 
     def parts() -> Iterator[tuple[Array, ...]]:
@@ -22,17 +22,14 @@ def stacked(piece: Callable[[slice], Values], spans: list[slice]) -> Values:
             if isinstance(values, np.ndarray):
                 yield (values,)
             else:
-                yield (
-                    values.data,
-                    values.indices.astype(np.int32),
-                    np.diff(values.indptr).astype(int),
-                )
+                counts = np.diff(values.indptr).astype(int)
+                yield values.data, values.indices.astype(np.int32), counts
 
-    data, *structure = spill.joined(parts())
+    data, *structure = joined_on_disk(parts())
     if not structure:
         return data.reshape(-1, width)
     indices, counts = structure
     if len(data) >= 2**31:
-        indices = spill.spilled(indices, np.int64)
-    pointers = spill.spilled(np.append(0, np.cumsum(counts)), indices.dtype)
+        indices = disk.kept(indices, np.int64)
+    pointers = disk.kept(np.append(0, np.cumsum(counts)), indices.dtype)
     return SparseBlock.of(data, indices, pointers, width).values

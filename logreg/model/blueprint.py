@@ -10,16 +10,26 @@ import zipfile
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import h5py
 import numpy as np
 
-from logreg.arrays import Floats
-from logreg.matrices import Matrix
+from logreg.runtime.arrays import Floats, Values
 
 PROBE_ROWS = 500
 MOST_LOGIT_ROUNDING = 5e-5
+
+
+class StoredRows(Protocol):
+    """The features are (values − shift) · scale."""
+
+    @property
+    def values(self) -> Values: ...
+    @property
+    def shift(self) -> Floats | None: ...
+    @property
+    def scale(self) -> Floats | None: ...
 
 
 @dataclass(frozen=True)
@@ -30,16 +40,18 @@ class Blueprint:
     """The Dense layer's kernel and bias."""
 
     @classmethod
-    def of(cls, matrix: Matrix, coefficients: Floats) -> Self:
+    def of(cls, matrix: StoredRows, coefficients: Floats) -> Self:
         """A model from rows stored as `matrix` stores them to probabilities."""
-        dtype = "float32" if _float32_suffices(matrix, coefficients) else "float64"
-        layers = [_layer("InputLayer", "rows", dtype, batch_shape=[None, matrix.width])]
-        if matrix.scale is not None and not matrix.is_sparse and dtype == "float32":
+        stored = coefficients * (1 if matrix.scale is None else np.append(matrix.scale, 1.0))
+        dtype = "float32" if _float32_suffices(matrix.values, stored) else "float64"
+        width, is_dense = matrix.values.shape[1], isinstance(matrix.values, np.ndarray)
+        layers = [_layer("InputLayer", "rows", dtype, batch_shape=[None, width])]
+        if matrix.scale is not None and is_dense and dtype == "float32":
             offset = 0.0 if matrix.shift is None else (-matrix.shift * matrix.scale).tolist()
             scale = (matrix.scale[0] if np.ptp(matrix.scale) == 0 else matrix.scale).tolist()
             layers.append(_layer("Rescaling", "rescaling", dtype, scale=scale, offset=offset))
         else:  # Rescaling takes no sparse tensor and rounds to float32, so the kernel does its job.
-            coefficients = matrix.scaled(coefficients).copy()
+            coefficients = stored
             if matrix.shift is not None:
                 coefficients[:, -1] -= coefficients[:, :-1] @ matrix.shift
         units = len(coefficients)
@@ -52,7 +64,7 @@ class Blueprint:
             "module": "keras",
             "class_name": "Sequential",
             "config": {"name": "logreg", "layers": layers},
-            "build_config": {"input_shape": [None, matrix.width]},
+            "build_config": {"input_shape": [None, width]},
         }
         weights = [coefficients[:, :-1].T.astype(dtype), coefficients[:, -1].astype(dtype)]
         return cls(config, weights)
@@ -78,8 +90,8 @@ def _layer(class_name: str, name: str, dtype: str, **settings: Any) -> dict[str,
     return {"module": "keras.layers", "class_name": class_name, "config": config}
 
 
-def _float32_suffices(matrix: Matrix, coefficients: Floats) -> bool:
+def _float32_suffices(values: Values, coefficients: Floats) -> bool:
     """False for inputs such as 1e9 ± 1, whose signal float32 would round away."""
-    probe = matrix.take(slice(None, None, -(-matrix.rows // PROBE_ROWS)))
-    terms = Matrix(probe.values.astype(np.float64) ** 2).matmul(matrix.scaled(coefficients) ** 2)
+    probe, squares = values[:: -(-values.shape[0] // PROBE_ROWS)], coefficients**2
+    terms = probe.astype(np.float64) ** 2 @ squares[:, :-1].T + squares[:, -1]
     return bool(np.sqrt(terms.max()) * np.finfo(np.float32).eps < MOST_LOGIT_ROUNDING)

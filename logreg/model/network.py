@@ -8,9 +8,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from logreg.arrays import Floats
 from logreg.errors import DataError
 from logreg.model.blueprint import Blueprint
+from logreg.runtime.arrays import Floats
 
 STOCK_CLASSES = (
     "Sequential",

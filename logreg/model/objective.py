@@ -6,11 +6,11 @@ one output means a sigmoid and several a softmax. Losses have shape (rows,).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from logreg.arrays import Floats, Namespace, Tensor
+from logreg.runtime.arrays import Floats, Namespace, Tensor
 
 _TINY = 1e-12
 
@@ -29,6 +29,17 @@ class Penalty:
 
     def subgradient(self, xp: Namespace, kernel: Tensor) -> Tensor:
         return self.l2 * kernel + self.l1 * xp.sign(kernel)
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    """How `auto` chose."""
+
+    name: Literal["l2", "l1"]
+    strengths: list[float]
+    losses: list[float]
+    """The held-out log loss at each strength."""
+    chosen: float
 
 
 Loss: TypeAlias = Callable[[Namespace, Tensor, Tensor], tuple[Tensor, Tensor]]

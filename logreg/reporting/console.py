@@ -1,4 +1,4 @@
-"""What `logreg train` prints: the data, the progress, and the results."""
+"""What `logreg train` prints: the data, the progress, and the findings."""
 
 import shlex
 import time
@@ -9,33 +9,32 @@ from pathlib import Path
 from rich import progress as bars
 
 from logreg.config import Config
+from logreg.evaluation.findings import DataFacts, Findings
 from logreg.evaluation.metrics import Metrics
 from logreg.reporting import attention, wording
 from logreg.reporting.terminal import Terminal
-from logreg.results import Results
-from logreg.task import Task
 from logreg.training.progress import Observer, Progress
 
 MOST_COLUMNS = 60
 MOST_LINES = 50
 
 
-def show_data(terminal: Terminal, task: Task, every_column: bool = False) -> None:
+def show_data(terminal: Terminal, data: DataFacts, every_column: bool = False) -> None:
     if terminal.console.quiet:
         return
-    for note in wording.data_notes(task):
+    for note in wording.data_notes(data):
         terminal.line(note, "dim")
-    if roles := wording.column_roles(task):
+    if roles := data.columns:
         if len(roles) > MOST_COLUMNS and not every_column:
             rest = f"… and {len(roles) - MOST_COLUMNS:,} more"
             roles = [*roles[:MOST_COLUMNS], (rest, "", "`logreg check` shows them all")]
         terminal.table(("Column", "Role", ""), roles)
-    terminal.line(wording.data_summary(task))
+    terminal.line(wording.data_summary(data))
 
 
-def show_check(terminal: Terminal, task: Task) -> None:
-    show_data(terminal, task, every_column=True)
-    for sentence in attention.of_data(task):
+def show_check(terminal: Terminal, data: DataFacts) -> None:
+    show_data(terminal, data, every_column=True)
+    for sentence in attention.of_data(data):
         terminal.line(sentence, "yellow")
     terminal.line("The config and its data are valid.")
 
@@ -87,13 +86,13 @@ def show_metrics(terminal: Terminal, by_split: dict[str, Metrics]) -> None:
     terminal.table(("", *wording.METRIC_NAMES.values()), rows)
 
 
-def show_results(terminal: Terminal, results: Results, folder: Path) -> None:
-    terminal.line(wording.fit_summary(results))
-    for note in wording.notes(results):
+def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
+    terminal.line(wording.fit_summary(findings))
+    for note in wording.notes(findings):
         terminal.line(note, "dim")
-    by_split = {split.replace("_", "-"): metrics for split, metrics in results.metrics.items()}
-    show_metrics(terminal, by_split | {"majority baseline": results.baseline})
-    for sentence in attention.of_results(results):
+    by_split = {split.replace("_", "-"): metrics for split, metrics in findings.metrics.items()}
+    show_metrics(terminal, by_split | {"majority baseline": findings.baseline})
+    for sentence in attention.of_fit(findings):
         terminal.line(sentence, "yellow")
     terminal.line(f"Run folder:  {folder}")
     terminal.line(f"Report:      {folder / 'report.html'}")

@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from PIL import Image
 
-from logreg.arrays import Array, Floats
+from logreg.runtime.arrays import Array, Floats
 
 MOST_TILES = 100
 
@@ -18,11 +18,11 @@ def png(pixels: Array) -> bytes:
     return buffer.getvalue()
 
 
-def image_of_row(values: Array, shape: tuple[int, ...]) -> Array:
-    """Stretched to the row's own range."""
-    pixels = values.astype(np.float64).reshape(*shape[:2], -1)
-    stretched = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
-    return np.asarray((255 * stretched).astype(np.uint8).repeat(3 // pixels.shape[2], axis=2))
+def stretched(image: Array) -> Array:
+    """In RGB, over its own range."""
+    pixels = np.atleast_3d(image.astype(np.float64))
+    shades = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
+    return np.asarray((255 * shades).astype(np.uint8).repeat(3 // pixels.shape[2], axis=2))
 
 
 def weight_tiles(coefficients: Floats, shape: tuple[int, ...]) -> Array:

@@ -4,13 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logreg.data.tables.cells import describe
 from logreg.errors import Alert, counted, listed
-from logreg.features import TableEncoder
-from logreg.features.categorical import unseen_levels
+from logreg.evaluation.findings import DataFacts, Findings
+from logreg.features.encoder import unseen_levels
 from logreg.reporting import attention
-from logreg.results import Results
-from logreg.task import Task
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -45,44 +42,22 @@ def split_name(split: str) -> str:
     return {"train": "training", "cross_validation": "cross-validation"}.get(split, split)
 
 
-def data_notes(task: Task) -> list[str]:
-    return [note for note in task.dataset.notes if not isinstance(note, Alert)]
+def data_notes(data: DataFacts) -> list[str]:
+    return [note for note in data.notes if not isinstance(note, Alert)]
 
 
-def data_summary(task: Task) -> str:
-    classes = task.classes
-    sizes = ", ".join(f"{len(rows):,} {split_name(s)}" for s, rows in task.dataset.splits.items())
+def data_summary(data: DataFacts) -> str:
+    classes = data.classes
+    sizes = ", ".join(f"{count:,} {split_name(s)}" for s, count in data.rows.items())
     positive = (
         "" if classes.positive is None else f"; positive class: {classes.names[classes.positive]}"
     )
-    features = counted(task.encoder.width, "feature")
+    features = counted(data.features, "feature")
     return f"Rows: {sizes}. {features}. Classes: {listed(classes.names)}{positive}."
 
 
-def column_roles(task: Task) -> list[tuple[str, str, str]]:
-    """Each column's name, role and details."""
-    encoder, data = task.encoder, task.dataset.source.table
-    if not isinstance(encoder, TableEncoder) or data is None:
-        return []
-    details = {name: describe(reading) for name, reading in data.readings.items()}
-    for name, count in encoder.numeric.blanks.items():
-        details[name] += f"; {counted(count, 'blank')} imputed"
-    details |= {part.column: counted(part.width, "word") for part in encoder.text}
-    for part in encoder.categorical:
-        facts = [counted(part.width + (part.reference is not None), "level")]
-        facts += [f"{len(part.pooled):,} rare ones pooled"] * bool(part.pooled)
-        facts += [f"{counted(part.respelled, 'other spelling')} merged"] * bool(part.respelled)
-        facts += [f"reference {part.reference}"] * (part.reference is not None)
-        details[part.column] = ", ".join(facts)
-    details |= dict.fromkeys(data.having("identifier"), "no feature; copied into the predictions")
-    details |= dict.fromkeys(data.having("empty"), "no feature")
-    roles: dict[str | None, str] = dict(data.roles.items())
-    roles |= {data.target: "target", data.weight: "weight", data.group: "group", data.time: "time"}
-    return [(name, roles[name], details.get(name, "")) for name in data.names]
-
-
-def fit_summary(results: Results) -> str:
-    fit, config = results.fit, results.task.config
+def fit_summary(findings: Findings) -> str:
+    fit, config = findings.fit, findings.config
     kind = "Sigmoid" if len(fit.predictor.coefficients) == 1 else "Softmax"
     if config.exact:
         outcome = "converged" if fit.converged else "did not converge"
@@ -99,16 +74,16 @@ def fit_summary(results: Results) -> str:
     threshold = fit.predictor.threshold
     chosen = "" if config.evaluation.threshold == 0.5 else f" Threshold: {figure(threshold, 3)}."
     return (
-        f"{kind}, {how}, {fit.seconds:.2f} s on the {results.devices}. "
+        f"{kind}, {how}, {fit.seconds:.2f} s on the {findings.device}. "
         f"Penalty: {', '.join(penalties)}.{chosen}"
     )
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(findings: Findings) -> Iterator[str]:
     """Smaller things that came to light after the data was described."""
-    told = set(attention.of_data(results.task))
-    yield from (note for note in unseen_levels(results.task.unseen) if note not in told)
-    if results.task.config.unpenalised and results.fit.inference is None:
+    told = set(attention.of_data(findings.data))
+    yield from (note for note in unseen_levels(findings.data.unseen) if note not in told)
+    if findings.config.unpenalised and findings.fit.inference is None:
         yield "There are too many coefficients for standard errors and the check for separation."
-    if results.task.config.unpenalised and results.task.config.loss.class_weight:
+    if findings.config.unpenalised and findings.config.loss.class_weight:
         yield "A fit with class weights has no standard errors."

@@ -9,7 +9,10 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     """It kept one decimal mark and one order of dates for the whole table, and no units."""
     encoder = content["encoder"]
     if encoder["kind"] == "array":
-        encoder["inputs"] = encoder.pop("width")
+        own = {
+            name: encoder.pop(name) for name in ("divisor", "means", "deviations", "first_index")
+        }
+        encoder["terms"] = [own | {"inputs": encoder.pop("width")}]
         return content
     table, layout = encoder["table"], encoder["table"]["layout"]
     decimal, day_first = table.pop("decimal"), table.pop("day_first")
@@ -25,4 +28,10 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         for name, role in roles.items()
         if role in by_role
     }
+    encoder["terms"] = [encoder.pop("numeric") | {"kind": "numeric"}]
+    for term in encoder.pop("categorical"):
+        if term["column"] not in roles:  # Such as "joined (month)".
+            term["column"], term["part"] = term["column"].removesuffix(")").rsplit(" (", 1)
+        encoder["terms"].append(term | {"kind": "categorical"})
+    encoder["terms"] += [term | {"kind": "text"} for term in encoder.pop("text")]
     return content

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from logreg.config.schema import Section
 from logreg.data.labels import Classes
-from logreg.features import Encoder
-from logreg.model.predictor import Predictor
+from logreg.evaluation.predictor import Predictor
+from logreg.features import ArrayEncoder, TableEncoder
 from logreg.store.atomic import replacing, write_atomically
 from logreg.store.folder import FEATURES, WEIGHTS, RunFolder
 from logreg.store.migrations import from_format_1
@@ -21,17 +21,19 @@ class FeaturesFile(Section):
     positive: str | None
     threshold: float
     label_map: dict[str, str]
-    encoder: Annotated[Encoder, Field(discriminator="kind")]
+    encoder: Annotated[ArrayEncoder | TableEncoder, Field(discriminator="kind")]
 
 
 def save_predictor(folder: RunFolder, predictor: Predictor) -> None:
     classes = predictor.classes
-    content = FeaturesFile(
-        classes=classes.names,
-        positive=None if classes.positive is None else classes.names[classes.positive],
-        threshold=predictor.threshold,
-        label_map=dict(classes.label_map),
-        encoder=predictor.encoder,
+    content = FeaturesFile.model_validate(
+        {
+            "classes": classes.names,
+            "positive": None if classes.positive is None else classes.names[classes.positive],
+            "threshold": predictor.threshold,
+            "label_map": dict(classes.label_map),
+            "encoder": predictor.encoder,
+        }
     )
     write_atomically(folder.path / FEATURES, content.model_dump_json(indent=1))
     with replacing(folder.path / WEIGHTS) as partial:
@@ -53,4 +55,4 @@ def load_predictor(folder: RunFolder, version: int) -> Predictor:
     except (ValueError, KeyError, zipfile.BadZipFile):
         raise folder.damaged(WEIGHTS) from None
     classes = Classes(content.classes, positive, content.label_map)
-    return Predictor(content.encoder, coefficients, classes, content.threshold)
+    return Predictor(coefficients, classes, content.threshold, encoder=content.encoder)

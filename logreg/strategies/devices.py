@@ -9,11 +9,11 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from logreg import host
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, TrainingError, counted
-from logreg.parallel import limited_threads
-from logreg.spill import is_spilling
+from logreg.runtime import host
+from logreg.runtime.storage import Storage
+from logreg.runtime.threads import limited_threads
 from logreg.strategies.cluster import RESUME_ADVICE
 from logreg.strategies.startup import backend, keras_environment
 from logreg.strategies.team import ALONE, Team
@@ -39,10 +39,9 @@ class Devices:
     def team(self) -> Team:
         return self.replicas.team if self.replicas else ALONE
 
-    @property
-    def room(self) -> float:
+    def room(self, storage: Storage) -> float:
         """Bytes of data that may stay on each device. Streamed data stays on its disk."""
-        return 0 if is_spilling() and not self.gpu else RESIDENT_SHARE * self.memory
+        return 0 if storage.on_disk and not self.gpu else RESIDENT_SHARE * self.memory
 
     def placed(self, replica: int) -> AbstractContextManager[Any]:
         return self.replicas.placed(replica) if self.replicas else nullcontext()

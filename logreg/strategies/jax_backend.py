@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import jax
 import keras
 
-from logreg import host
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError
+from logreg.runtime import host
 
 
 def prepared(settings: Strategy, threads: int | None) -> AbstractContextManager[None]:

@@ -10,10 +10,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context as eager  # No public call aborts a collective.
 
-from logreg.arrays import Array, Tensor
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, counted
-from logreg.memory import aligned
+from logreg.runtime.arrays import Array, Tensor
+from logreg.runtime.memory import aligned
 from logreg.strategies.cluster import (
     RESUME_ADVICE,
     Cluster,

@@ -7,9 +7,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from logreg import host
 from logreg.errors import ConfigError
-from logreg.host import borrowed
+from logreg.runtime import host
+from logreg.runtime.host import borrowed
 
 BACKENDS = ("tensorflow", "jax")
 ENVIRONMENT = {

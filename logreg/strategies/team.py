@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from logreg.arrays import Array
+from logreg.runtime.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from logreg.config.schema import Strategy
 from logreg.errors import ConfigError
-from logreg.host import borrowed
-from logreg.memory import aligned
+from logreg.runtime.host import borrowed
+from logreg.runtime.memory import aligned
 from logreg.strategies.replicas import Replicas, replicas_for
 
 

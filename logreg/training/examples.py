@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers
 from logreg.matrices import Block, Matrix, logits_of
 from logreg.model.objective import Loss, Penalty, is_correct, one_hot
+from logreg.runtime.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,3 @@ def validation_metrics(
 ) -> dict[str, float]:
     measured = validation.measure(coefficients, loss, penalty) if validation else {}
     return {f"val_{name}": value for name, value in measured.items()}
-
-
-def balanced_weights(labels: Integers, row_weights: Floats | None, classes: int) -> Floats:
-    """A weight for each class that gives all classes the same total."""
-    totals = np.bincount(labels, row_weights, classes)
-    return np.divide(1.0, totals, out=np.zeros(classes), where=totals > 0)

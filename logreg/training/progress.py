@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from logreg.arrays import Floats
+from logreg.runtime.arrays import Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,4 +16,6 @@ class Progress:
     coefficients: Floats
 
 
+LogRow: TypeAlias = dict[str, float]
+"""What is kept of a `Progress`: its step, and then its figures."""
 Observer: TypeAlias = Callable[[Progress], None]

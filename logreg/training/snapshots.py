@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from logreg.arrays import Array
+from logreg.runtime.arrays import Array
 
 
 @dataclass(frozen=True)

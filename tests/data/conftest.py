@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from logreg.predicting import predict_file
+from logreg.commands.predict import predict_file
 
 
 @pytest.fixture

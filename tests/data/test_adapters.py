@@ -29,17 +29,17 @@ def test_bundled_mnist_is_the_original():
         assert hashlib.md5(idx_bytes(array)).hexdigest() in row
 
 
-def test_idx_files_plain_gzipped_and_cut_short(tmp_path, task_of):
+def test_idx_files_plain_gzipped_and_cut_short(tmp_path, prepared_of):
     images = np.random.default_rng(0).integers(0, 256, (20, 3, 4), np.uint8)
     (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx_bytes(images)))
     (labels := tmp_path / "train-labels-idx1-ubyte").write_bytes(
         idx_bytes(np.arange(20, dtype="u1") % 2)
     )
-    task = task_of({"data": {"path": tmp_path, "test": 0}})
-    np.testing.assert_allclose(task.train.matrix.dense(float), images.reshape(20, 12) / 255)
+    prepared = prepared_of({"data": {"path": tmp_path, "test": 0}})
+    np.testing.assert_allclose(prepared.train.matrix.dense(float), images.reshape(20, 12) / 255)
     labels.write_bytes(labels.read_bytes()[:-1])
     with pytest.raises(DataError, match="cut short"):
-        task_of({"data": {"path": tmp_path}})
+        prepared_of({"data": {"path": tmp_path}})
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,9 @@ def test_idx_files_plain_gzipped_and_cut_short(tmp_path, task_of):
         (np.ones((5000, 1)), np.arange(5000) // 2, "limit is 2,000 classes"),
     ],
 )
-def test_bad_arrays_are_refused(X, y, message, arrays, task_of):
+def test_bad_arrays_are_refused(X, y, message, arrays, prepared_of):
     with pytest.raises(DataError, match=message):
-        task_of(arrays(X, y))
+        prepared_of(arrays(X, y))
 
 
 @pytest.mark.parametrize(
@@ -92,27 +92,27 @@ def test_the_positive_class_can_be_the_first(arrays, fitted):
         ({"loss.class_weight": {7: 2}}, '"7" does not occur'),
     ],
 )
-def test_settings_that_contradict_the_labels_are_refused(settings, message, arrays, task_of):
+def test_settings_that_contradict_the_labels_are_refused(settings, message, arrays, prepared_of):
     with pytest.raises(ConfigError, match=message):
-        task_of(arrays(*blobs()), settings)
+        prepared_of(arrays(*blobs()), settings)
 
 
-def test_an_error_in_a_loader_names_its_line(tmp_path, task_of):
+def test_an_error_in_a_loader_names_its_line(tmp_path, prepared_of):
     (tmp_path / "mine.py").write_text("def load_data():\n    return 1 / 0\n")
     with pytest.raises(DataError, match=r"mine\.py:2: ZeroDivisionError"):
-        task_of({"data": {"loader": f"{tmp_path}/mine.py:load_data"}})
+        prepared_of({"data": {"loader": f"{tmp_path}/mine.py:load_data"}})
 
 
 @pytest.mark.parametrize(("line", "row"), [("1 1:2\n", [2, 0, 0]), ("1 2:5 9:1\n", [0, 5, 0])])
-def test_svmlight_test_files_may_be_narrower_or_wider(line, row, table, task_of):
+def test_svmlight_test_files_may_be_narrower_or_wider(line, row, table, prepared_of):
     test = table(line, ".svm")["data"]["path"]
     config = table("+1 1:1 3:1\r-1 2:1\r", ".svm", test=None, test_path=test)
-    assert task_of(config).matrices["test"].values.toarray().tolist() == [row]
+    assert prepared_of(config).matrices["test"].values.toarray().tolist() == [row]
     with pytest.raises(DataError, match="line 2"):
-        task_of(table("1 1:1\n0 1:x\n1 1:1\n", ".svm"))
+        prepared_of(table("1 1:1\n0 1:x\n1 1:1\n", ".svm"))
 
 
-def test_a_missing_file_is_fetched_and_checked(tmp_path, task_of):
+def test_a_missing_file_is_fetched_and_checked(tmp_path, prepared_of):
     (tmp_path / "served.csv").write_bytes(content := b"1.5,0\n2.5,1\n3.5,0\n")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     data = {
@@ -124,11 +124,11 @@ def test_a_missing_file_is_fetched_and_checked(tmp_path, task_of):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         data["url"] = f"http://127.0.0.1:{server.server_port}/served.csv"
         with pytest.raises(DataError, match="does not match"):
-            task_of({"data": data | {"sha256": "0" * 64}})
-        assert len(task_of({"data": data}).dataset.train) == 3
+            prepared_of({"data": data | {"sha256": "0" * 64}})
+        assert len(prepared_of({"data": data}).dataset.train) == 3
         server.shutdown()
     with pytest.raises(DataError, match=r"b\.csv is needed.*Put the file at .*data\.path="):
-        task_of({"data": data | {"path": tmp_path / "b.csv"}})
+        prepared_of({"data": data | {"path": tmp_path / "b.csv"}})
 
 
 @given(seed=st.integers(0, 999), gap=st.sampled_from([" ", "\t", "  "]), extras=st.booleans())

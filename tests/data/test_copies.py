@@ -7,6 +7,7 @@ from scipy import sparse
 import logreg
 from logreg.data.copies import find_copies
 from logreg.data.tables.frame import Frame
+from logreg.experiment.assess import assess_data
 from logreg.reporting import attention
 
 
@@ -19,16 +20,18 @@ def thrice(rng):
 
 
 @pytest.mark.parametrize("kind", ["array", "table", "streamed"])
-def test_copies_stay_together_in_splits_and_folds(kind, thrice, arrays, table, task_of, train):
+def test_copies_stay_together_in_splits_and_folds(kind, thrice, arrays, table, prepared_of, train):
     X, y, originals = thrice
     frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"r{i}" for i in range(600)], y=y)
     config = arrays(X, y) if kind == "array" else table(frame, stream=kind == "streamed")
     config["data"] |= {"test": 0.2, "validation": 0.1}
-    task, first = task_of(config), 0 if kind == "array" else 2
-    members = [set(originals[rows.numbers - first]) for rows in task.dataset.splits.values()]
+    prepared, first = prepared_of(config), 0 if kind == "array" else 2
+    members = [set(originals[rows.numbers - first]) for rows in prepared.dataset.splits.values()]
     assert sum(map(len, members)) == 200
-    own = originals[task.dataset.train.numbers - first]
-    assert all(not set(own[fit]) & set(own[held]) for fit, held in task.folds(5))
+    own = originals[prepared.dataset.train.numbers - first]
+    assert all(
+        not set(own[fit]) & set(own[held]) for fit, held in prepared.dataset.train.folds(5, 0)
+    )
     metrics = train(config).metrics
     assert metrics["test"]["log_loss"] < 0.75 and metrics["test"]["roc_auc"] < 0.85
     assert "Duplicates" in metrics["attention"][0]
@@ -56,7 +59,7 @@ def test_the_estimators_auto_is_not_flattered_by_copies(rng):
 
 
 @pytest.mark.parametrize("label", ["noisy", "determined"])
-def test_rows_that_repeat_by_nature_are_ordinary(label, rng, table, task_of):
+def test_rows_that_repeat_by_nature_are_ordinary(label, rng, table, prepared_of):
     def visits(rows):
         frame = pd.DataFrame({name: rng.integers(0, 6, rows) for name in "abcd"})
         noise = rng.logistic(size=rows) * (label == "noisy")
@@ -64,27 +67,31 @@ def test_rows_that_repeat_by_nature_are_ordinary(label, rng, table, task_of):
 
     config = table(visits(1000), test_path=table(visits(500))["data"]["path"])
     del config["data"]["test"]
-    task = task_of(config)
-    assert task.dataset.train.copies is None and not list(attention.of_data(task))
+    prepared = prepared_of(config)
+    assert prepared.dataset.train.copies is None and not list(
+        attention.of_data(assess_data(prepared))
+    )
 
 
-def test_copies_in_a_test_file_are_counted(customers, table, task_of):
+def test_copies_in_a_test_file_are_counted(customers, table, prepared_of):
     config = table(customers[:250], test_path=table(customers[230:].iloc[:, ::-1])["data"]["path"])
     del config["data"]["test"]
-    assert "Duplicates: 20 of the test rows" in " ".join(attention.of_data(task_of(config)))
+    assert "Duplicates: 20 of the test rows" in " ".join(
+        attention.of_data(assess_data(prepared_of(config)))
+    )
 
 
-def test_groups_that_share_a_copy_are_one(customers, table, task_of):
+def test_groups_that_share_a_copy_are_one(customers, table, prepared_of):
     frame = pd.concat([customers, customers[:60]], ignore_index=True)
-    task = task_of(
+    prepared = prepared_of(
         table(frame.assign(home=frame.index // 2), target="churn", group="home", test=0.3)
     )
-    train, test = task.dataset.train, task.dataset.test
-    assert task.copied_rows == {"test": 0} and not set(train.groups) & set(test.groups)
+    train, test = prepared.dataset.train, prepared.dataset.test
+    assert not set(train.copies) & set(test.copies) and not set(train.groups) & set(test.groups)
 
 
 @pytest.mark.parametrize("spellings", [("p{}", "P{} "), ("{}", "{}.0"), ("{}", "00{}")])
-def test_a_group_is_one_however_it_is_spelt(spellings, rng, customers, table, task_of):
+def test_a_group_is_one_however_it_is_spelt(spellings, rng, customers, table, prepared_of):
     homes = [rng.choice(spellings).format(number // 6) for number in range(300)]
-    task = task_of(table(customers.assign(home=homes), target="churn", group="home"))
-    assert len(set(task.dataset.train.groups)) == 50
+    prepared = prepared_of(table(customers.assign(home=homes), target="churn", group="home"))
+    assert len(set(prepared.dataset.train.groups)) == 50

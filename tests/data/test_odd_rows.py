@@ -22,24 +22,24 @@ def sales(rng):
 
 @pytest.mark.parametrize("label", ["Total all regions", "Overall", "合计", "", "North"])
 @pytest.mark.parametrize("at", [0, ROWS])
-def test_a_row_of_totals_is_told_by_its_values(label, at, sales, table, task_of):
+def test_a_row_of_totals_is_told_by_its_values(label, at, sales, table, prepared_of):
     totals = pd.DataFrame([[sales.units.sum(), sales.price.mean(), label]], columns=list(sales))
     frame = pd.concat([sales[:at], totals, sales[at:]])
     with pytest.raises(DataError, match=rf"row {at + 2}: .*totals.*skip_rows: \[{at + 2}\]"):
-        task_of(table(frame))
-    assert len(task_of(table(frame, skip_rows=at + 2)).dataset.train) == ROWS
+        prepared_of(table(frame))
+    assert len(prepared_of(table(frame, skip_rows=at + 2)).dataset.train) == ROWS
 
 
-def test_a_row_of_means_is_refused_and_a_large_row_is_not(sales, table, task_of):
+def test_a_row_of_means_is_refused_and_a_large_row_is_not(sales, table, prepared_of):
     text = sales.to_csv(index=False)
     with pytest.raises(DataError, match="totals or means"):
-        task_of(table(f"{text}{sales.units.mean():.1f},{sales.price.mean():.2f},All\n"))
-    assert len(task_of(table(f"{text}{sales.units.sum() - 90},2,North\n")).dataset.train) == 301
+        prepared_of(table(f"{text}{sales.units.mean():.1f},{sales.price.mean():.2f},All\n"))
+    assert len(prepared_of(table(f"{text}{sales.units.sum() - 90},2,North\n")).dataset.train) == 301
 
 
 @pytest.mark.parametrize("columns", [["Q1", "Q2", "Q3"], ["Q2", "Q3"]])
 def test_further_header_rows_are_skipped_as_the_refusal_suggests(
-    columns, rng, table, task_of, train, scores
+    columns, rng, table, prepared_of, train, scores
 ):
     answers = {
         "Q1": ["How old are you?", '{"ImportId":"QID1"}', *rng.integers(18, 80, ROWS)],
@@ -48,17 +48,17 @@ def test_further_header_rows_are_skipped_as_the_refusal_suggests(
     }
     text = pd.DataFrame(answers)[columns].to_csv(index=False)
     with pytest.raises(DataError, match=r"data\.skip_rows: \[2, 3\]"):
-        task_of(table(text, target="Q3"))
+        prepared_of(table(text, target="Q3"))
     run = train(table(text, target="Q3", skip_rows=[2, 3]))
     plain = pd.DataFrame(answers)[columns][2:].to_csv(index=False)
     assert run.classes == ["No", "Yes"]
     assert len(scores(run, text)) == len(scores(run, plain)) == ROWS
 
 
-def test_a_quoted_line_break_is_one_cell(sales, table, task_of):
+def test_a_quoted_line_break_is_one_cell(sales, table, prepared_of):
     addresses = [f"{number} Main St\nSpringfield, IL, 62704, USA" for number in range(ROWS)]
     frame = sales.assign(address=addresses)
-    assert len(task_of(table(frame, target="region")).dataset.train) == ROWS
+    assert len(prepared_of(table(frame, target="region")).dataset.train) == ROWS
 
 
 def test_predicting_gives_one_row_for_each_row(rng, labelled, table, train, scores):

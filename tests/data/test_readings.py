@@ -12,8 +12,8 @@ from logreg.data.tables import delimited
 ROWS = 400
 
 
-def values_of(task, name):
-    return np.asarray(task.dataset.train.inputs[name])
+def values_of(prepared, name):
+    return np.asarray(prepared.dataset.train.inputs[name])
 
 
 def csv(frame, **options):
@@ -32,10 +32,10 @@ def csv(frame, **options):
         ("{:.2f}%", 0.01),
     ],
 )
-def test_a_prefix_or_suffix_leaves_a_number(spelling, factor, rng, labelled, table, task_of):
+def test_a_prefix_or_suffix_leaves_a_number(spelling, factor, rng, labelled, table, prepared_of):
     amounts = rng.uniform(1, 5000, ROWS).round(2)
-    task = task_of(table(labelled(amounts, amount=[*map(spelling.format, amounts)])))
-    np.testing.assert_allclose(values_of(task, "amount"), amounts * factor)
+    prepared = prepared_of(table(labelled(amounts, amount=[*map(spelling.format, amounts)])))
+    np.testing.assert_allclose(values_of(prepared, "amount"), amounts * factor)
 
 
 @pytest.mark.parametrize(
@@ -49,21 +49,21 @@ def test_a_prefix_or_suffix_leaves_a_number(spelling, factor, rng, labelled, tab
         ["042", "0042", "414", "0414"],
     ],
 )
-def test_ranges_numbered_labels_and_codes_are_levels(levels, rng, labelled, table, task_of):
-    task = task_of(table(labelled(rng.random(ROWS), kind=rng.choice(levels, ROWS))))
-    assert sorted(task.encoder.terms()) == sorted(["x", *(f"kind={level}" for level in levels)])
+def test_ranges_numbered_labels_and_codes_are_levels(levels, rng, labelled, table, prepared_of):
+    prepared = prepared_of(table(labelled(rng.random(ROWS), kind=rng.choice(levels, ROWS))))
+    assert sorted(prepared.encoder.names()) == sorted(["x", *(f"kind={level}" for level in levels)])
 
 
 @pytest.mark.parametrize(
     "spellings", [("{}%", "{}"), ("${}", "¥{}"), ("{} kg", "{} lb"), ("{}", ".a", ".b", ".a")]
 )
 def test_cells_that_disagree_with_their_column_are_refused(
-    spellings, rng, labelled, table, task_of
+    spellings, rng, labelled, table, prepared_of
 ):
     amounts = rng.uniform(10, 99, ROWS).round(1)
     cells = [rng.choice(spellings).format(amount) for amount in amounts]
     with pytest.raises(DataError, match=r'row \d+: column "amount" holds numbers'):
-        task_of(table(labelled(amounts, amount=cells)))
+        prepared_of(table(labelled(amounts, amount=cells)))
 
 
 def test_later_rows_in_another_unit_are_refused(rng, labelled, table, train, scores):
@@ -88,14 +88,14 @@ def test_a_later_file_in_another_locale_gets_its_own_decimal_mark(
         scores(run, "density;x\n1.250;0\n")
 
 
-def test_ticked_boxes_say_nothing_of_the_decimal_mark(rng, labelled, table, task_of):
+def test_ticked_boxes_say_nothing_of_the_decimal_mark(rng, labelled, table, prepared_of):
     amounts, boxes = rng.integers(1000, 9000, ROWS), rng.choice(["1", "2,3", "1,3", "2"], ROWS)
     frame = labelled(amounts, boxes=boxes, amount=[f"{amount:,}" for amount in amounts])
-    task = task_of(table(frame))
-    assert np.array_equal(values_of(task, "amount"), amounts)
-    assert "boxes=2,3" in task.encoder.terms()
+    prepared = prepared_of(table(frame))
+    assert np.array_equal(values_of(prepared, "amount"), amounts)
+    assert "boxes=2,3" in prepared.encoder.names()
     with pytest.raises(DataError, match=r"data\.decimal"):
-        task_of(table(frame.drop(columns="x")))
+        prepared_of(table(frame.drop(columns="x")))
 
 
 def test_each_date_column_keeps_its_own_order(rng, labelled, table, train, scores):
@@ -109,39 +109,43 @@ def test_each_date_column_keeps_its_own_order(rng, labelled, table, train, score
         scores(run, "a,b,x\n" + "06/20/2022,12/01/2022,0\n" * 3)
 
 
-def test_two_digit_years_lie_mostly_in_the_past(rng, labelled, table, task_of):
+def test_two_digit_years_lie_mostly_in_the_past(rng, labelled, table, prepared_of):
     born = pd.Timestamp("1940") + pd.to_timedelta(rng.integers(0, 365 * 65, ROWS), "D")
-    task = task_of(table(labelled(born.year, born=born.strftime("%m/%d/%y")), time="born"))
-    assert np.array_equal(task.dataset.train.times, (born - pd.Timestamp(0)).total_seconds())
+    prepared = prepared_of(table(labelled(born.year, born=born.strftime("%m/%d/%y")), time="born"))
+    assert np.array_equal(prepared.dataset.train.times, (born - pd.Timestamp(0)).total_seconds())
 
 
 @pytest.mark.parametrize("pattern", ["%H:%M", "%I:%M %p", "%H:%M:%S"])
-def test_a_time_of_day_is_hours(pattern, rng, labelled, table, task_of):
+def test_a_time_of_day_is_hours(pattern, rng, labelled, table, prepared_of):
     minutes = rng.integers(0, 1440, ROWS)
     times = (pd.Timestamp(0) + pd.to_timedelta(minutes, "min")).strftime(pattern)
-    task = task_of(table(labelled(minutes, at=times)), {"features.scale": "none"})
-    terms = task.encoder.terms()
-    np.testing.assert_allclose(task.train.matrix.dense(float)[:, terms.index("at")], minutes / 60)
+    prepared = prepared_of(table(labelled(minutes, at=times)), {"features.scale": "none"})
+    terms = prepared.encoder.names()
+    np.testing.assert_allclose(
+        prepared.train.matrix.dense(float)[:, terms.index("at")], minutes / 60
+    )
     assert "at (hour)=17" in terms
 
 
 @pytest.mark.parametrize("has_hours", [True, False])
-def test_a_duration_is_seconds(has_hours, rng, labelled, table, task_of):
+def test_a_duration_is_seconds(has_hours, rng, labelled, table, prepared_of):
     seconds = rng.integers(0, 200_000 if has_hours else 3600, ROWS)
     minutes = [f"{s // 3600}:{s // 60 % 60:02}" if has_hours else s // 60 for s in seconds]
     laps = [f"{m}:{s % 60:02}" for m, s in zip(minutes, seconds, strict=True)]
-    assert np.array_equal(values_of(task_of(table(labelled(seconds, lap=laps))), "lap"), seconds)
+    assert np.array_equal(
+        values_of(prepared_of(table(labelled(seconds, lap=laps))), "lap"), seconds
+    )
 
 
-def test_semicolons_inside_cells_are_not_the_separator(rng, labelled, table, task_of):
+def test_semicolons_inside_cells_are_not_the_separator(rng, labelled, table, prepared_of):
     frame = labelled(rng.random(ROWS), tags=rng.choice(["a;b;c", "b;c;d"], ROWS))
-    assert task_of(table(frame)).dataset.source.table.names == ("tags", "x", "y")
+    assert prepared_of(table(frame)).dataset.source.table.names == ("tags", "x", "y")
 
 
-def test_amounts_to_date_are_no_dates(rng, labelled, table, task_of):
+def test_amounts_to_date_are_no_dates(rng, labelled, table, prepared_of):
     amounts = rng.integers(40_000, 46_000, ROWS)
-    task = task_of(table(labelled(amounts, spend_to_date=amounts, order_date=amounts)))
-    assert task.dataset.source.table.having("date") == ["order_date"]
+    prepared = prepared_of(table(labelled(amounts, spend_to_date=amounts, order_date=amounts)))
+    assert prepared.dataset.source.table.having("date") == ["order_date"]
 
 
 def test_a_guessed_encoding_is_named_and_later_files_may_be_utf_8(
@@ -157,9 +161,13 @@ def test_a_guessed_encoding_is_named_and_later_files_may_be_utf_8(
 
 
 @pytest.mark.parametrize("encoding", ["utf_8_sig", "UTF8", "latin-1", "utf_16_le"])
-def test_any_name_of_a_codec_works(encoding, customers, table, task_of):
-    task = task_of(table(csv(customers).encode(encoding), encoding=encoding, target="churn"))
-    assert "city=Zürich" in task.encoder.terms() and task.dataset.source.table.names[0] == "id"
+def test_any_name_of_a_codec_works(encoding, customers, table, prepared_of):
+    prepared = prepared_of(
+        table(csv(customers).encode(encoding), encoding=encoding, target="churn")
+    )
+    assert (
+        "city=Zürich" in prepared.encoder.names() and prepared.dataset.source.table.names[0] == "id"
+    )
 
 
 SPELLINGS = {
@@ -208,11 +216,11 @@ def or_refusal(work):
 
 
 @given(seed=st.integers(0, 999), locale=st.sampled_from(sorted(SPELLINGS)))
-def test_another_locale_gives_the_same_matrix_or_a_refusal(seed, locale, table, task_of):
+def test_another_locale_gives_the_same_matrix_or_a_refusal(seed, locale, table, prepared_of):
     frame = generated(seed, 150)
-    clean = task_of(table(frame.to_parquet(), ".parquet")).train.matrix.dense(float)
-    if task := or_refusal(lambda: task_of(table(written(frame, locale)))):
-        np.testing.assert_allclose(task.train.matrix.dense(float), clean, atol=1e-9)
+    clean = prepared_of(table(frame.to_parquet(), ".parquet")).train.matrix.dense(float)
+    if prepared := or_refusal(lambda: prepared_of(table(written(frame, locale)))):
+        np.testing.assert_allclose(prepared.train.matrix.dense(float), clean, atol=1e-9)
     else:
         assert locale == "german" and frame.amount.max() < 1000
 

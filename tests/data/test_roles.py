@@ -12,20 +12,21 @@ import pyarrow.parquet
 import pytest
 
 from logreg import DataError, DataWarning
+from logreg.experiment.assess import assess_data
 from logreg.reporting import attention
 
 ROWS = 400
 
 
-def roles(task):
-    return task.dataset.source.table.roles
+def roles(prepared):
+    return prepared.dataset.source.table.roles
 
 
-def told(task):
-    return " ".join(attention.of_data(task))
+def told(prepared):
+    return " ".join(attention.of_data(assess_data(prepared)))
 
 
-def test_parquets_own_types_win(rng, labelled, table, task_of):
+def test_parquets_own_types_win(rng, labelled, table, prepared_of):
     waits = pd.to_timedelta(rng.integers(0, 900, ROWS), "ms")
     frame = labelled(
         rng.random(ROWS),
@@ -34,15 +35,15 @@ def test_parquets_own_types_win(rng, labelled, table, task_of):
         band=pd.cut(rng.random(ROWS), 3).astype(object),
     )
     frame = frame.astype({"band": "interval"}).set_axis(rng.permutation(10 * ROWS)[:ROWS])
-    task = task_of(table(frame.to_parquet(), ".parquet"))
-    assert task.dataset.source.table.target == "y" and not told(task)
-    assert [*roles(task).values()] == [
+    prepared = prepared_of(table(frame.to_parquet(), ".parquet"))
+    assert prepared.dataset.source.table.target == "y" and not told(prepared)
+    assert [*roles(prepared).values()] == [
         *("categorical", "numeric", "categorical", "numeric", "identifier")
     ]
-    np.testing.assert_allclose(task.dataset.train.inputs["wait"], waits.total_seconds())
+    np.testing.assert_allclose(prepared.dataset.train.inputs["wait"], waits.total_seconds())
 
 
-def test_a_uuid_is_an_identifier(rng, table, task_of):
+def test_a_uuid_is_an_identifier(rng, table, prepared_of):
     keys = pa.array([uuid.UUID(int=number).bytes for number in range(ROWS)], pa.uuid())
     columns = {
         "key": keys,
@@ -51,16 +52,16 @@ def test_a_uuid_is_an_identifier(rng, table, task_of):
         "y": rng.integers(0, 2, ROWS),
     }
     pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
-    inputs = task_of(table(file.getvalue(), ".parquet")).dataset.train.inputs
+    inputs = prepared_of(table(file.getvalue(), ".parquet")).dataset.train.inputs
     assert inputs["key"][3].as_py() == str(uuid.UUID(int=3))
 
 
-def test_an_index_saved_in_a_csv_file_is_no_feature(rng, labelled, table, task_of):
+def test_an_index_saved_in_a_csv_file_is_no_feature(rng, labelled, table, prepared_of):
     frame = labelled(rng.random(ROWS)).set_axis(rng.integers(0, 300, ROWS))
-    assert task_of(table(frame.to_csv())).encoder.terms() == ["x"]
+    assert prepared_of(table(frame.to_csv())).encoder.names() == ["x"]
 
 
-def test_a_hidden_sheet_is_passed_over(customers, table, task_of):
+def test_a_hidden_sheet_is_passed_over(customers, table, prepared_of):
     book = openpyxl.Workbook()
     for sheet, rows in ((book.active, customers), (book.create_sheet("shown"), customers[:100])):
         for row in (list(rows), *rows.itertuples(index=False)):
@@ -68,7 +69,7 @@ def test_a_hidden_sheet_is_passed_over(customers, table, task_of):
     book.worksheets[0].sheet_state = "hidden"
     book.active = 1
     book.save(file := io.BytesIO())
-    assert len(task_of(table(file.getvalue(), ".xlsx", target="churn")).dataset.train) == 100
+    assert len(prepared_of(table(file.getvalue(), ".xlsx", target="churn")).dataset.train) == 100
 
 
 def test_long_ids_keep_every_digit(rng, labelled, table, train, scores):
@@ -95,13 +96,13 @@ def test_a_blank_among_long_ids_changes_no_other_row(rng, labelled, table, train
     ],
 )
 def test_whole_numbers_that_repeat_are_levels_under_a_codes_name(
-    name, role, rng, labelled, table, task_of
+    name, role, rng, labelled, table, prepared_of
 ):
     numbers = rng.integers(10_000, 10_040, ROWS)
-    assert roles(task_of(table(labelled(numbers % 2, **{name: numbers}))))[name] == role
+    assert roles(prepared_of(table(labelled(numbers % 2, **{name: numbers}))))[name] == role
 
 
-def test_spellings_fold_and_codes_do_not(rng, labelled, table, task_of):
+def test_spellings_fold_and_codes_do_not(rng, labelled, table, prepared_of):
     frame = labelled(
         rng.random(ROWS),
         kind=rng.choice(["Type 1", "TYPE 1", "Type 2"], ROWS),
@@ -109,8 +110,8 @@ def test_spellings_fold_and_codes_do_not(rng, labelled, table, task_of):
         version=rng.choice(["1.1", "1.10", "7", "7.0"], ROWS),
         floor=rng.choice(["7", "7.0", "8"], ROWS),
     )
-    task = task_of(table(frame), {"features.categorical": ["version", "floor"]})
-    counts = pd.Series([term.split("=")[0] for term in task.encoder.terms()]).value_counts()
+    prepared = prepared_of(table(frame), {"features.categorical": ["version", "floor"]})
+    counts = pd.Series([term.split("=")[0] for term in prepared.encoder.names()]).value_counts()
     assert counts[["kind", "store_id", "version", "floor"]].tolist() == [2, 3, 4, 2]
 
 
@@ -134,16 +135,16 @@ def test_the_level_none_survives_pandas(rng, labelled, table, train, scores):
     )
 
 
-def test_labels_keep_their_digits_and_merged_ones_are_listed(rng, table, task_of):
+def test_labels_keep_their_digits_and_merged_ones_are_listed(rng, table, prepared_of):
     frame = pd.DataFrame({"x": rng.random(ROWS), "y": np.resize(["042", "0042", "a", "A "], ROWS)})
-    task = task_of(table(frame.replace({"a": "cat", "A ": "CAT"})))
-    assert task.classes.names == ("0042", "042", "cat") and '"CAT" as "cat"' in told(task)
+    prepared = prepared_of(table(frame.replace({"a": "cat", "A ": "CAT"})))
+    assert prepared.classes.names == ("0042", "042", "cat") and '"CAT" as "cat"' in told(prepared)
 
 
-def test_the_label_na_is_a_class_or_is_asked_about(rng, table, task_of):
+def test_the_label_na_is_a_class_or_is_asked_about(rng, table, prepared_of):
     def classes(labels, **data):
         frame = pd.DataFrame({"x": rng.random(ROWS), "y": np.resize(labels, ROWS)})
-        return len(task_of(table(frame, **data)).classes)
+        return len(prepared_of(table(frame, **data)).classes)
 
     assert classes(["EMEA", "APAC", "LATAM", "NA"]) == 4
     with pytest.raises(DataError, match=r"data\.label_map"):
@@ -151,10 +152,10 @@ def test_the_label_na_is_a_class_or_is_asked_about(rng, table, task_of):
     assert [classes(["Europe", "Asia", "NA"], label_map={"NA": to}) for to in ("NA", "")] == [3, 2]
 
 
-def test_short_varied_phrases_are_text(rng, labelled, table, task_of):
+def test_short_varied_phrases_are_text(rng, labelled, table, prepared_of):
     words = [f"{a}{b}ing" for a in "bcdfg" for b in ("ak", "el", "ip", "ot", "um", "ar")]
     queries = [" ".join(rng.choice(words, 2)) for _ in range(ROWS)]
-    assert roles(task_of(table(labelled(rng.random(ROWS), query=queries))))["query"] == "text"
+    assert roles(prepared_of(table(labelled(rng.random(ROWS), query=queries))))["query"] == "text"
 
 
 LOST = {
@@ -173,11 +174,11 @@ LOST = {
 
 
 @pytest.mark.parametrize("name", LOST)
-def test_a_column_that_is_dropped_or_flattened_is_flagged(name, rng, labelled, table, task_of):
+def test_a_column_that_is_dropped_or_flattened_is_flagged(name, rng, labelled, table, prepared_of):
     cells, phrase = LOST[name]
     config = table(labelled(rng.random(ROWS), **{name: cells(rng)}))
-    assert f'"{name}"' in (sentence := told(task_of(config))) and phrase in sentence
-    assert not told(task_of(config, {"features.ignore": name}))
+    assert f'"{name}"' in (sentence := told(prepared_of(config))) and phrase in sentence
+    assert not told(prepared_of(config, {"features.ignore": name}))
 
 
 def test_python_warns_of_a_model_that_is_no_better_than_the_baseline(rng, table, train):

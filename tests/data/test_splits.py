@@ -7,9 +7,9 @@ from logreg.data.folds import folds
 
 
 @given(sizes=st.lists(st.integers(3, 60), min_size=2, max_size=5), seed=st.integers(0, 99))
-def test_a_sorted_file_has_every_class_in_every_split(sizes, seed, arrays, task_of):
+def test_a_sorted_file_has_every_class_in_every_split(sizes, seed, arrays, prepared_of):
     y = np.repeat(np.arange(len(sizes) + 1), [*sizes, 40])
-    splits = task_of(
+    splits = prepared_of(
         arrays(y[:, None] * 1.0, y, test=0.2, validation=0.2, seed=seed)
     ).dataset.splits
     assert all(set(rows.labels) == set(y) for rows in splits.values())
@@ -24,8 +24,8 @@ def test_a_class_with_one_row_stays_in_training(customers, table, train):
     assert np.isfinite(run.metrics["cross_validation"]["log_loss"])
 
 
-def test_groups_stay_together(customers, table, task_of):
-    splits = task_of(
+def test_groups_stay_together(customers, table, prepared_of):
+    splits = prepared_of(
         table(customers.assign(home=customers.index // 4), target="churn", group="home", test=0.2)
     ).dataset
     rows = splits.train
@@ -34,8 +34,8 @@ def test_groups_stay_together(customers, table, task_of):
         assert not set(rows.groups[inside]) & set(rows.groups[held])
 
 
-def test_held_out_rows_are_later(customers, table, task_of):
-    splits = task_of(table(customers, time="joined", test=0.2, validation=0.1)).dataset
+def test_held_out_rows_are_later(customers, table, prepared_of):
+    splits = prepared_of(table(customers, time="joined", test=0.2, validation=0.1)).dataset
     rows = splits.train
     assert (
         rows.times.max()
@@ -47,9 +47,9 @@ def test_held_out_rows_are_later(customers, table, task_of):
     assert len(made) == 4 and all(rows.times[a].max() < rows.times[b].min() for a, b in made)
 
 
-def test_test_rows_influence_nothing(customers, table, task_of, fitted):
+def test_test_rows_influence_nothing(customers, table, prepared_of, fitted):
     config = table(customers, test=0.2) | {"evaluation": {"threshold": "f1"}}
-    held = task_of(config).dataset.test.numbers - 2
+    held = prepared_of(config).dataset.test.numbers - 2
     customers.loc[held, ["income", "city"]] = 1e6, "Elsewhere"
     before, after = fitted(config).predictor, fitted(config | table(customers, test=0.2)).predictor
     assert (

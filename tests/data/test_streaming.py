@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import logreg
-from logreg import memory, spill
+from logreg.runtime import memory
 from logreg.training.minibatch import order
 from tests.samples import shoppers
 
@@ -27,14 +27,14 @@ ADAM = {"optimizer": "adam", "training.epochs": 2, "training.batch_size": 64}
 def small_pieces(monkeypatch):
     """So that a small table takes the paths of a huge one."""
     for name, value in {
-        "spill.LEAST_BYTES": 1,
+        "runtime.storage.LEAST_BYTES": 1,
         "data.tables.delimited.BLOCK_BYTES": 2**14,
         "data.tables.parquet.CHUNK_CELLS": 2**11,
-        "features.table_encoder.PIECE_ENTRIES": 2**13,
-        "features.text.CHUNK_ROWS": 300,
+        "features.assembly.PIECE_ENTRIES": 2**13,
+        "features.terms.text.CHUNK_ROWS": 300,
         "matrices.matrix.COPIED_ENTRIES": 2**8,
-        "matrices.rowwise.PIECE_ENTRIES": 2**8,
-        "reporting.tables.PIECE_ROWS": 100,
+        "runtime.storage.PIECE_ENTRIES": 2**8,
+        "experiment.save.PIECE_ROWS": 100,
     }.items():
         monkeypatch.setattr(f"logreg.{name}", value)
 
@@ -78,35 +78,37 @@ def test_a_streamed_run_writes_what_a_run_in_memory_writes(suffix, settings, sav
 
 
 @given(seed=st.integers(0, 999), suffix=st.sampled_from([".csv", ".parquet"]), text=st.booleans())
-def test_streaming_encodes_the_same_rows_and_keeps_them_on_disk(seed, suffix, text, saved, task_of):
+def test_streaming_encodes_the_same_rows_and_keeps_them_on_disk(
+    seed, suffix, text, saved, prepared_of
+):
     frame = shoppers(400 + seed, seed).drop(columns=[] if text else ["remark", "joined", "shop"])
     frame.loc[: seed % 390, "income"] = np.nan
     frame.loc[seed % 7 :: 50, "churn"] = None
     config = saved(frame, suffix)
-    plain, streamed = (task_of(config, {"data.stream": on}) for on in (False, True))
+    plain, streamed = (prepared_of(config, {"data.stream": on}) for on in (False, True))
     assert streamed.encoder == plain.encoder
     for name, matrix in plain.matrices.items():
         np.testing.assert_array_equal(streamed.matrices[name].dense(float), matrix.dense(float))
     assert all(map(is_on_disk, streamed.train.matrix.arrays))
 
 
-def test_roles_come_from_the_whole_file_and_not_from_its_start(saved, task_of, monkeypatch):
+def test_roles_come_from_the_whole_file_and_not_from_its_start(saved, prepared_of, monkeypatch):
     monkeypatch.setattr("logreg.data.tables.roles.LONG_COLUMN", 100)
     monkeypatch.setattr("logreg.data.tables.roles.FIRST_ROWS", 1200)
     frame = shoppers(4000)
     frame["joined"] = np.where(frame.index < 3900, "01/02/2024", "25/02/2024")
     frame["card"] = [f"K{number % 1500}" for number in range(len(frame))]
-    table = task_of(saved(frame, ".csv"), {"data.stream": True}).dataset.source.table
+    table = prepared_of(saved(frame, ".csv"), {"data.stream": True}).dataset.source.table
     roles = [table.roles[name] for name in ("id", "card", "remark")]
     assert roles == ["identifier", "categorical", "text"]
     assert table.readings["joined"].way == "day first"
 
 
-def test_a_bad_cell_late_in_a_streamed_file_is_refused_with_its_row(saved, task_of):
+def test_a_bad_cell_late_in_a_streamed_file_is_refused_with_its_row(saved, prepared_of):
     frame = shoppers(2000).astype({"age": object})
     frame.loc[1900, "age"] = "#DIV/0!"
     with pytest.raises(logreg.DataError, match="row 1902"):
-        task_of(saved(frame, ".csv"), {"data.stream": True})
+        prepared_of(saved(frame, ".csv"), {"data.stream": True})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of mapped files")
@@ -118,31 +120,30 @@ def test_the_cache_has_no_name_and_goes_with_the_run(saved, train, tmp_path, mon
     def look(*_):
         during.append((str(cache) in Path("/proc/self/maps").read_text(), list(cache.iterdir())))
 
-    monkeypatch.setattr("logreg.reporting.console.show_results", look)
+    monkeypatch.setattr("logreg.reporting.console.show_findings", look)
     train(saved(shoppers(500), ".csv"), {"data.stream": True})
     look()
     assert during == [(True, []), (False, [])]
 
 
-def test_a_full_cache_disk_names_the_remedy(saved, task_of, monkeypatch):
+def test_a_full_cache_disk_names_the_remedy(saved, prepared_of, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "posix_fallocate", full, raising=False)
     with pytest.raises(logreg.TrainingError, match=r"No space.*TMPDIR"):
-        task_of(saved(shoppers(300), ".csv"), {"data.stream": True})
-    assert not spill.is_spilling()
+        prepared_of(saved(shoppers(300), ".csv"), {"data.stream": True})
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".csv.gz"])
 def test_a_small_file_that_unpacks_past_the_memory_is_refused_with_the_advice(
-    suffix, saved, task_of, monkeypatch
+    suffix, saved, prepared_of, monkeypatch
 ):
     config = saved(pd.DataFrame({"a": [1.5] * 100_000, "churn": [0, 1] * 50_000}), suffix)
     monkeypatch.setattr(memory, "NEGLIGIBLE_BYTES", 0)
     monkeypatch.setattr(memory, "available_memory", lambda: 500_000)
     with pytest.raises(logreg.DataError, match=r"data\.stream: true"):
-        task_of(config)
+        prepared_of(config)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's limits")

@@ -64,22 +64,24 @@ FORMS = {
 
 @pytest.mark.parametrize("target", ["churn", -1])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_a_table_reads_as_the_clean_one(form, target, customers, table, task_of):
-    clean = task_of(table(customers)).train
-    task = task_of(table(FORMS[form](customers), form if form[0] == "." else ".csv", target=target))
-    np.testing.assert_allclose(
-        task.train.matrix.dense(float), clean.matrix.dense(float), atol=1e-12
+def test_every_form_of_a_table_reads_as_the_clean_one(form, target, customers, table, prepared_of):
+    clean = prepared_of(table(customers)).train
+    prepared = prepared_of(
+        table(FORMS[form](customers), form if form[0] == "." else ".csv", target=target)
     )
-    assert np.array_equal(task.train.labels, clean.labels)
-    assert "city=zürich" in map(str.lower, task.encoder.terms())
+    np.testing.assert_allclose(
+        prepared.train.matrix.dense(float), clean.matrix.dense(float), atol=1e-12
+    )
+    assert np.array_equal(prepared.train.labels, clean.labels)
+    assert "city=zürich" in map(str.lower, prepared.encoder.names())
 
 
 def test_rows_keep_their_numbers_across_chunks_and_skips_are_told(
-    customers, table, task_of, monkeypatch
+    customers, table, prepared_of, monkeypatch
 ):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
     customers.loc[3, "churn"] = None
-    dataset = task_of(
+    dataset = prepared_of(
         table("A title\n" + text(customers).replace("\nC0200", "\n\n# remark\nC0200"))
     ).dataset
     assert dataset.train.numbers[[0, -1]].tolist() == [3, 304] and len(dataset.train) == 299
@@ -88,14 +90,14 @@ def test_rows_keep_their_numbers_across_chunks_and_skips_are_told(
 
 
 @pytest.mark.parametrize("cell", ["#DIV/0!", "inf", "n.a.", "about 5"])
-def test_a_bad_cell_among_numbers_is_refused_with_its_row(cell, customers, table, task_of):
+def test_a_bad_cell_among_numbers_is_refused_with_its_row(cell, customers, table, prepared_of):
     frame = customers.astype({"income": object})
     frame.loc[288, "income"] = cell
     with pytest.raises(DataError, match=f'row 290: column "income" holds numbers.*"{cell}"'):
-        task_of(table(frame))
+        prepared_of(table(frame))
     with pytest.raises(DataError, match="row 290"):
-        task_of(table(FORMS[".xlsx"](frame[2:]), ".xlsx"))
-    assert task_of(table(frame, missing=[cell])).encoder.numeric.blanks == {"income": 1}
+        prepared_of(table(FORMS[".xlsx"](frame[2:]), ".xlsx"))
+    assert prepared_of(table(frame, missing=[cell])).encoder.terms[0].blanks == {"income": 1}
 
 
 @pytest.mark.parametrize(
@@ -114,21 +116,21 @@ def test_a_bad_cell_among_numbers_is_refused_with_its_row(cell, customers, table
         (lambda f: ",".join(f"c{i}" for i in range(60_000)) + "\n" + "1," * 59_999 + "1", "limit"),
     ],
 )
-def test_a_spoilt_table_is_refused_with_the_cause(spoil, message, customers, table, task_of):
+def test_a_spoilt_table_is_refused_with_the_cause(spoil, message, customers, table, prepared_of):
     with pytest.raises(DataError, match=message):
-        task_of(table(spoil(customers)))
+        prepared_of(table(spoil(customers)))
 
 
-def test_stray_quotes_in_tab_separated_text_swallow_no_rows(table, task_of):
+def test_stray_quotes_in_tab_separated_text_swallow_no_rows(table, prepared_of):
     lines = [
         f"{'ham' if i % 2 else 'spam'}\t{chr(34) * (i % 7 == 0)}hello, my friend number {i}"
         for i in range(60)
     ]
-    task = task_of(table("\n".join(lines), target=0))
-    assert len(task.dataset.train) == 60 and task.encoder.table.roles == {"x1": "text"}
+    prepared = prepared_of(table("\n".join(lines), target=0))
+    assert len(prepared.dataset.train) == 60 and prepared.encoder.table.roles == {"x1": "text"}
 
 
-def test_roles(customers, table, task_of):
+def test_roles(customers, table, prepared_of):
     frame = customers.assign(
         number=customers.index + 1,
         country=["NA", "DE", "None"] * 100,
@@ -136,7 +138,7 @@ def test_roles(customers, table, task_of):
         doors=["2", "4", "5more"] * 100,
         nothing=None,
     )
-    encoder = task_of(table(frame, target="churn")).encoder
+    encoder = prepared_of(table(frame, target="churn")).encoder
     assert encoder.table.having("identifier") == ["id", "number"]
     assert encoder.table.having("numeric") == ["income", "age", "size"]
     assert encoder.table.having("date", "empty") == ["joined", "nothing"]
@@ -146,7 +148,7 @@ def test_roles(customers, table, task_of):
         "doors=5more",
         "size missing",
         "joined (month)=Jan",
-    } <= set(encoder.terms())
+    } <= set(encoder.names())
 
 
 @pytest.mark.parametrize(
@@ -159,9 +161,11 @@ def test_roles(customers, table, task_of):
     ],
 )
 def test_words_for_nothing_are_classes_only_where_they_fit(
-    labels, classes, customers, table, task_of
+    labels, classes, customers, table, prepared_of
 ):
-    assert len(task_of(table(customers.assign(churn=np.resize(labels, 300)))).classes) == classes
+    assert (
+        len(prepared_of(table(customers.assign(churn=np.resize(labels, 300)))).classes) == classes
+    )
 
 
 def test_later_files_may_have_a_header_in_any_order_or_none(customers, table, train):
@@ -171,16 +175,16 @@ def test_later_files_may_have_a_header_in_any_order_or_none(customers, table, tr
         assert metrics["log_loss"] == pytest.approx(run.metrics["train"]["log_loss"])
 
 
-def test_row_names_as_r_writes_them_are_no_feature(table, task_of):
+def test_row_names_as_r_writes_them_are_no_feature(table, prepared_of):
     lines = ['"x" "y"', *(f'"{i}" {i * 0.37 % 1:.2f} {i % 2}' for i in range(1, 20))]
-    assert task_of(table("\n".join(lines), target="y")).encoder.terms() == ["x"]
+    assert prepared_of(table("\n".join(lines), target="y")).encoder.names() == ["x"]
 
 
-def test_a_file_without_a_header_keeps_its_first_row(customers, table, task_of):
-    assert len(task_of(table(text(customers, header=False))).dataset.train) == 300
+def test_a_file_without_a_header_keeps_its_first_row(customers, table, prepared_of):
+    assert len(prepared_of(table(text(customers, header=False))).dataset.train) == 300
     assert (
         len(
-            task_of(
+            prepared_of(
                 table(text(pd.DataFrame({"a": [1.5, 2, 3], "b": [0, 1, 0]}), header=False))
             ).dataset.train
         )

@@ -7,16 +7,16 @@ from sklearn import compose, impute, pipeline, preprocessing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import logreg
+from logreg.commands.predict import predict_file
 from logreg.data.tables.frame import Frame
-from logreg.features import calendar
-from logreg.predicting import predict_file
+from logreg.features.terms import calendar
 from tests.samples import blobs
 
 WORDS = ["Free", "prize", "call", "me", "later,", "naïve", "x", "don't", "win!"]
 
 
 @pytest.mark.parametrize("levels", [3, 40])
-def test_encoding_equals_a_scikit_learn_pipeline(levels, customers, table, task_of):
+def test_encoding_equals_a_scikit_learn_pipeline(levels, customers, table, prepared_of):
     rng = np.random.default_rng(0)
     frame = customers.drop(columns=["id", "joined"]).assign(
         city=[f"c{k}" for k in rng.integers(0, levels, 300)]
@@ -33,15 +33,15 @@ def test_encoding_equals_a_scikit_learn_pipeline(levels, customers, table, task_
         (preprocessing.OneHotEncoder(), ["city"]),
         sparse_threshold=0,
     ).fit_transform(frame)
-    matrix = task_of(table(frame), {"features.polynomial": 2}).train.matrix
+    matrix = prepared_of(table(frame), {"features.polynomial": 2}).train.matrix
     assert matrix.is_sparse == (levels == 40)
     np.testing.assert_allclose(matrix.dense(float), expected, atol=1e-12)
 
 
-def test_text_equals_the_tf_idf_of_scikit_learn(table, task_of):
+def test_text_equals_the_tf_idf_of_scikit_learn(table, prepared_of):
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(WORDS, 6)) for _ in range(80)]
-    matrix = task_of(table(pd.DataFrame({"text": texts, "y": [0, 1] * 40}))).train.matrix
+    matrix = prepared_of(table(pd.DataFrame({"text": texts, "y": [0, 1] * 40}))).train.matrix
     np.testing.assert_allclose(
         matrix.dense(float), TfidfVectorizer(min_df=2).fit_transform(texts).toarray()
     )
@@ -60,10 +60,10 @@ def test_awkward_columns_keep_their_signal(table, arrays, fitted, train):
     )
 
 
-def test_too_many_terms_are_refused_at_once(table, task_of):
+def test_too_many_terms_are_refused_at_once(table, prepared_of):
     X, y = blobs(width=60)
     with pytest.raises(logreg.DataError, match="limit is 100,000"):
-        task_of(table(pd.DataFrame(X).add_prefix("x").assign(y=y)), {"features.polynomial": 9})
+        prepared_of(table(pd.DataFrame(X).add_prefix("x").assign(y=y)), {"features.polynomial": 9})
 
 
 def test_new_rows_may_differ_in_harmless_ways(customers, table, train):
@@ -128,15 +128,17 @@ def test_predict_gives_each_row_the_probability_that_training_gave_it(
 
 
 @pytest.mark.parametrize("levels", [2, 40])
-def test_an_unseen_level_is_the_mean_training_row_whether_dense_or_sparse(levels, table, task_of):
+def test_an_unseen_level_is_the_mean_training_row_whether_dense_or_sparse(
+    levels, table, prepared_of
+):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"a": rng.normal(size=400), "c": rng.integers(0, levels, 400)})
-    task = task_of(table(frame.assign(c="L" + frame.c.astype(str), y=frame.a > 0)))
-    new = task.encoder.matrix(
+    prepared = prepared_of(table(frame.assign(c="L" + frame.c.astype(str), y=frame.a > 0)))
+    new = prepared.encoder.matrix(
         Frame({"a": np.array([frame.a.mean()]), "c": pd.Categorical(["new"])}, 1)
     )
     assert new.is_sparse == (levels == 40)
-    np.testing.assert_allclose(new.dense(float)[0], task.train.matrix.moments()[0], atol=1e-12)
+    np.testing.assert_allclose(new.dense(float)[0], prepared.train.matrix.moments()[0], atol=1e-12)
 
 
 def test_calendar_parts_equal_those_of_pandas_before_and_after_1970():

@@ -13,8 +13,9 @@ import pytest
 
 import logreg
 from logreg import runner
+from logreg.commands.predict import predict_file
 from logreg.config import load_config
-from logreg.predicting import predict_file
+from logreg.reporting.terminal import Terminal
 from logreg.store.atomic import replacing
 
 
@@ -27,7 +28,7 @@ def test_what_can_be_known_before_training_is_refused_by_check(customers, table)
         config = table(customers.assign(same=1), target="churn", **data)
         config["features"] = {"ignore": "same"}
         with pytest.raises(logreg.DataError, match=message):
-            runner.check(load_config(config | {"evaluation": evaluation}))
+            runner.check(load_config(config | {"evaluation": evaluation}), Terminal())
 
 
 def test_a_fold_that_lacks_the_reference_level_still_runs(customers, table, train):
@@ -42,7 +43,7 @@ def test_a_late_error_leaves_the_fit_and_its_checkpoint(customers, table, tmp_pa
 
     config = table(customers) | {"optimizer": "sgd", "training": {"epochs": 2}}
     with monkeypatch.context() as patch, pytest.raises(logreg.DataError, match="late"):
-        patch.setattr("logreg.runner.evaluate_fit", fail)
+        patch.setattr("logreg.runner.assess_fit", fail)
         logreg.train(config, out=tmp_path / "run")
     kept = np.load(tmp_path / "run/weights.npz")["coefficients"]
     monkeypatch.setattr("logreg.training.minibatch.trainer.Trainer._call", fail)

@@ -145,12 +145,11 @@ def test_a_killed_run_resumes_to_the_same_weights(descent, train, tmp_path):
         ) as process:
             while not (folder / "checkpoint.npz").exists() and process.poll() is None:
                 time.sleep(0.01)
-            time.sleep(
-                rng.uniform(0, 0.5 if interrupt else 1.4) * unbroken.metrics["fit"]["seconds"]
-            )
+            time.sleep(rng.uniform(0, 0.4) * unbroken.metrics["fit"]["seconds"])
             process.send_signal(signal.SIGINT if interrupt else signal.SIGKILL)
             assert b"Traceback" not in process.stderr.read()
-        assert process.returncode == 130 or not interrupt
+        assert process.returncode == (130 if interrupt else -signal.SIGKILL)
+        assert (folder / "checkpoint.npz").exists() and not (folder / "metrics.json").exists()
         assert np.array_equal(weights(logreg.resume(folder)), weights(unbroken))
         events = EventAccumulator(
             str(folder / "tensorboard/train"), purge_orphaned_data=False

@@ -1,9 +1,6 @@
 """The exact solver in a team of threads, which is quick enough to try on many problems."""
 
 import itertools
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -13,49 +10,27 @@ from scipy import sparse
 
 from logreg.data.folds import folds
 from logreg.matrices import Matrix
-from logreg.strategies.team import Team
+from logreg.sums.team import TeamSums
 from logreg.training.exact.curvature import Factor
 from logreg.training.exact.optimum import find_optimum
-from logreg.training.exact.problem import WeightedRows
-from logreg.training.exact.solver import Solver
 from logreg.training.examples import Examples
 from tests.samples import blobs
+from tests.teams import in_team
 
 
-@pytest.fixture(autouse=True)
-def unlocked_properties(monkeypatch):
-    """Before Python 3.12, all instances share a cached property's lock."""
-    for member in (*vars(WeightedRows).values(), *vars(Solver).values()):
-        if hasattr(member, "lock"):
-            monkeypatch.setattr(member, "lock", nullcontext())
-
-
-def in_team(size, work):
-    vectors, barrier = [None] * size, threading.Barrier(size, timeout=20)
-
-    def member(index):
-        def all_reduce(vector):
-            vectors[index] = vector
-            barrier.wait()
-            total = np.sum(vectors, axis=0)
-            barrier.wait()
-            return total
-
-        return work(Team(index, size, all_reduce))
-
-    with ThreadPoolExecutor(size) as pool:
-        return list(pool.map(member, range(size)))
+def among(team):
+    return lambda rows: TeamSums(rows.part(team.share(rows.matrix.rows)), team)
 
 
 def assert_same_optimum(X, y, size, l2, l1):
     outputs = 1 if y.max() == 1 else y.max() + 1
     examples = Examples(Matrix(X), y, np.ones(len(y)), outputs)
 
-    def solve(**team):
-        return find_optimum(examples, l2, l1, lambda: folds(y, 5, 0), **team)
+    def solve(**place):
+        return find_optimum(examples, l2, l1, lambda count: folds(y, count, 0), **place)
 
     alone = solve()
-    for optimum in in_team(size, lambda team: solve(team=team)):
+    for optimum in in_team(size, lambda team: solve(place=among(team))):
         assert (optimum.penalty, optimum.converged) == (alone.penalty, True)
         assert optimum.objective == pytest.approx(alone.objective, rel=1e-6)
 
@@ -85,5 +60,5 @@ def test_workers_whose_processors_round_differently_end_at_one_point(monkeypatch
     solve, calls, (X, y) = Factor.solve, itertools.count(), blobs(301, 4, 2)
     monkeypatch.setattr(Factor, "solve", lambda *a: solve(*a) * (1 + 1e-4 * next(calls)))
     examples = Examples(Matrix(X), y, np.ones(len(y)), 1)
-    optima = in_team(2, lambda team: find_optimum(examples, 1e-3, 0, list, team=team))
+    optima = in_team(2, lambda team: find_optimum(examples, 1e-3, 0, list, place=among(team)))
     np.testing.assert_array_equal(*(optimum.coefficients for optimum in optima))

@@ -160,6 +160,6 @@ def test_a_wrong_tf_config_is_refused_before_any_connection(
     cluster, message, monkeypatch, train, configs
 ):
     monkeypatch.setenv("TF_CONFIG", cluster)
-    monkeypatch.setattr("logreg.runner.load_task", None)
+    monkeypatch.setattr("logreg.runner.load_prepared", None)
     with pytest.raises(logreg.ConfigError, match=message):
         train(configs / "penguins_sigmoid.yaml", {"strategy": "multi_worker"})

@@ -8,6 +8,7 @@ import pytest
 import logreg
 from logreg import runner
 from logreg.config import load_config
+from logreg.reporting.terminal import Terminal
 from logreg.store import checkpoints
 from tests.samples import blobs
 
@@ -98,4 +99,4 @@ SCHEDULE = {"name": "cosine_decay", "initial_learning_rate": 0.1, "decay_steps":
 )
 def test_check_refuses_a_callback_that_would_fail(callback, rate, message, config):
     with pytest.raises(logreg.ConfigError, match=message):
-        runner.check(load_config(config(callback), {"optimizer.learning_rate": rate}))
+        runner.check(load_config(config(callback), {"optimizer.learning_rate": rate}), Terminal())

@@ -10,11 +10,11 @@ from sklearn.metrics import log_loss
 
 from logreg import LogisticRegression
 from logreg.matrices import Matrix
+from logreg.model.objective import PenaltyPath
 from logreg.strategies import Devices
-from logreg.training.exact import hessians, solver
-from logreg.training.exact.on_device import DeviceSummer
+from logreg.sums.device import DeviceSums
+from logreg.training.exact import plan, solver
 from logreg.training.exact.optimum import find_optimum
-from logreg.training.exact.path import PenaltyPath
 from logreg.training.examples import Examples
 from tests.hard_problems import HAZARDS, Problem, hard_problem, objective, reference_optimum
 from tests.samples import blobs
@@ -42,12 +42,12 @@ def test_converged_means_within_a_millionth_of_the_optimum(path, seed, hazards, 
     problem = hard_problem(seed, hazards, tall=path == "sampled" and "many_classes" not in hazards)
     X = sparse.csr_array(problem.X) if as_sparse else problem.X
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solver, "NEWTON_THROUGHOUT_UP_TO", np.inf if path == "newton" else 0)
+        patch.setattr(plan, "NEWTON_THROUGHOUT_UP_TO", np.inf if path == "newton" else 0)
         for name, value in PATHS[path].items():
-            patch.setattr(hessians, name, value)
+            patch.setattr(plan, name, value)
         model = LogisticRegression(l2=problem.l2, l1=problem.l1).fit(X, problem.y, problem.weights)
-    # Without a penalty there may be no optimum, and without a factor no way to prove one.
-    assert model.converged_ or not (problem.l2 or problem.l1) or path == "matrix_free"
+    # Without a penalty there may be no optimum.
+    assert model.converged_ or not (problem.l2 or problem.l1)
     if model.converged_:
         reached = objective(problem, model.coef_, model.intercept_)
         assert reached <= reference_optimum(problem, model.coef_, model.intercept_) * (1 + 1e-6)
@@ -120,9 +120,9 @@ def test_passes_on_the_keras_backend_reach_the_same_optimum(classes):
     X, y = blobs(3001, 30, classes)
     X[:, 0] += 1e9
     examples = Examples(Matrix(X), y, np.ones(len(y)), 1 if classes == 2 else classes)
-    cramped = partial(DeviceSummer, devices=Devices(memory=8e6))
+    cramped = partial(DeviceSums.of, devices=Devices(memory=8e6))
     host, device = (
-        find_optimum(examples, 1e-4, 0, list, summer_for=summer) for summer in (None, cramped)
+        find_optimum(examples, 1e-4, 0, list, place=place) for place in (lambda rows: rows, cramped)
     )
     assert device.converged
     assert device.objective == pytest.approx(host.objective, rel=1e-9)

@@ -4,7 +4,8 @@ import pytest
 from logreg import LogisticRegression
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
-from logreg.training.exact.problem import Problem, WeightedRows
+from logreg.sums import HostSums
+from logreg.training.exact.problem import Problem
 from logreg.training.exact.stopping import proven_by_ridge
 from tests.samples import blobs
 
@@ -20,7 +21,7 @@ def test_an_outlier_that_hides_the_way_down_does_not_end_the_fit():
 
 def test_a_strong_penalty_proves_nothing_about_the_bias():
     X, y = blobs(200, 3, 2)
-    problem = Problem(WeightedRows(Matrix(X), y, np.full(200, 1 / 200), 1), Penalty(1e9))
+    problem = Problem(HostSums(Matrix(X), y, np.full(200, 1 / 200), 1), Penalty(1e9))
     best = problem.intercept_only()
     assert proven_by_ridge(problem, problem.at(best))
     assert not proven_by_ridge(problem, problem.at(best + np.array([0, 0, 0, 0.1])))

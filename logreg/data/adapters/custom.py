@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from logreg.config.plugins import load_plugin, users_code
 from logreg.config.schema import Data, Features
 from logreg.data.adapters import table
 from logreg.data.dataset import Dataset
 from logreg.data.tables.in_memory import from_frame
 from logreg.data.tables.raw import RawTable, Request
 from logreg.errors import DataError
-from logreg.plugins import load_plugin, users_code
 
 
 def load(data: Data, features: Features) -> Dataset:

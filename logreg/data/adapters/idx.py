@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from logreg.arrays import Array
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
 from logreg.data.files import open_bytes, reading
 from logreg.errors import DataError, listed
+from logreg.runtime.arrays import Array
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 PREFIXES = {"train": "train", "test": "(t10k|test)"}

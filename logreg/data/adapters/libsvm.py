@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from logreg.arrays import Array, Values
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
 from logreg.data.files import open_bytes, reading
 from logreg.errors import DataError
-from logreg.parallel import in_threads, spans
+from logreg.runtime.arrays import Array, Values
+from logreg.runtime.threads import in_threads, spans
 
 PIECE_LINES = 2048
 QUERY = re.compile(rb"^qid:\d+\s*")

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from logreg.arrays import Array
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
 from logreg.data.files import reading
 from logreg.errors import DataError, listed
+from logreg.runtime.arrays import Array
 
 SUFFIXES = {"train": ("_train", ""), "test": ("_test",), "validation": ("_validation", "_val")}
 

@@ -1,10 +1,10 @@
 """The user's own function, which returns `train_X, train_Y` and perhaps `test_X, test_Y`."""
 
+from logreg.config.plugins import load_plugin, users_code
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
 from logreg.errors import DataError
-from logreg.plugins import load_plugin, users_code
 
 
 def load(data: Data, features: Features) -> Dataset:

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Floats, Integers
 from logreg.config.schema import Data, Features
 from logreg.data.dataset import Dataset, Rows, Source
 from logreg.data.tables import odd_rows
@@ -20,6 +19,7 @@ from logreg.data.tables.schema import TableSchema
 from logreg.data.tables.sources import read_table, request_for, training_request
 from logreg.data.tables.training import infer_columns, special_columns
 from logreg.errors import DataError, counted
+from logreg.runtime.arrays import Floats, Integers
 
 JUDGED_COLUMNS = 50
 """Enough to tell a row of headings or totals."""
@@ -38,7 +38,8 @@ def load(
     def held_out(path: Path | None) -> Rows | None:
         if path is None:
             return None
-        return labelled_rows(read(path, request_for(schema, labelled=True)), schema, notes.append)
+        other = read(path, request_for(schema, True, raw.storage))
+        return labelled_rows(other, schema, notes.append)
 
     train = _rows(raw, schema, frame)
     test, validation = held_out(data.test_path), held_out(data.validation_path)
@@ -84,7 +85,7 @@ def _rows(raw: RawTable, schema: TableSchema, frame: Frame) -> Rows:
         times = _complete(raw, frame, schema.time, "data.time")
     if schema.weight and schema.weight in frame:
         weights = _complete(raw, frame, schema.weight, "data.weight", lowest=0)
-    return Rows(frame, labels, raw.place, raw.numbers, weights, groups, times)
+    return Rows(frame, labels, raw.place, raw.numbers, weights, groups, times, storage=raw.storage)
 
 
 def _groups(keys: pd.Categorical) -> Integers:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from logreg.arrays import Array, Mask
 from logreg.data.tables import odd_rows
 from logreg.data.tables.clocks import TIME_OF_DAY, parse_clocks
 from logreg.data.tables.dates import parse_dates
@@ -18,6 +17,7 @@ from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import Role
 from logreg.data.tables.spelled import Cells, Read
 from logreg.errors import DataError, listed
+from logreg.runtime.arrays import Array, Mask
 
 PARSERS: dict[Kind, Callable[[pa.ChunkedArray, Sequence[str]], Cells]] = {
     "number": parse_numbers,

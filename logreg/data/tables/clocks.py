@@ -1,4 +1,4 @@
-"""Times of day and durations, in seconds: `17:30`, `5:30 PM`, `1:02:10`, `2 days 00:05:30`."""
+"""Times of day, in hours, and durations, in seconds: `17:30`, `5:30 PM`, `2 days 00:05:30`."""
 
 from collections.abc import Sequence
 
@@ -19,6 +19,7 @@ TIME_OF_DAY = "time of day"
 """The unit of a column that stays within a day."""
 MINUTES = "m:ss"
 """That of a column of cells such as 59:30. Other durations have hours, and no unit."""
+DIVISORS = {"": 1, MINUTES: 60, TIME_OF_DAY: HOUR}
 TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -39,7 +40,9 @@ def unit_of(cells: Cells) -> str:
 
 class TypedDurations(PlainNumbers):
     def read(self, reading: Reading) -> Read:
-        return Read(self.values, np.isinf(self.values))
+        return Read(
+            self.values / (HOUR if reading.unit == TIME_OF_DAY else 1), np.isinf(self.values)
+        )
 
 
 class Clocks(Spelled):
@@ -60,5 +63,4 @@ class Clocks(Spelled):
         fits = np.isnan(seconds) == (reading.unit == MINUTES)
         if reading.unit == TIME_OF_DAY:
             fits = (values >= 0) & (values <= DAY)
-        values = values / 60 if reading.unit == MINUTES else values
-        return self.by_cell(np.where(fits, values, np.nan))
+        return self.by_cell(np.where(fits, values / DIVISORS[reading.unit or ""], np.nan))

@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Array, Floats
 from logreg.data.tables.evidence import DAY_FIRST, MONTH_FIRST, Evidence, Reading
 from logreg.data.tables.levels import is_text
 from logreg.data.tables.spelled import Cells, Read, Spelled, flags, floats
+from logreg.runtime.arrays import Array, Floats
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
 GRAMMAR = (

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from logreg.config.decoding import encoding_of
 from logreg.data.files import open_bytes
 from logreg.data.tables import odd_rows
 from logreg.data.tables.header import (
@@ -32,9 +33,8 @@ from logreg.data.tables.header import (
 from logreg.data.tables.levels import holds_byte
 from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.spelled import MISSING, flags
-from logreg.decoding import encoding_of
 from logreg.errors import Alert, DataError
-from logreg.host import borrowed
+from logreg.runtime.host import borrowed
 
 SEPARATORS = "\t;|, "
 """In order of preference: `1,5;2,5` splits as evenly at its commas as at its semicolon."""

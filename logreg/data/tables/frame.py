@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from logreg import spill
-from logreg.arrays import Integers
 from logreg.data.tables.levels import is_text
-from logreg.parallel import in_threads
+from logreg.runtime.arrays import Integers
+from logreg.runtime.storage import MEMORY, Storage
+from logreg.runtime.threads import in_threads
 
 STREAMED_COLUMNS_AT_ONCE = 2
 THREADS_FROM_ROWS = 20_000
@@ -28,12 +28,13 @@ class Frame:
     rows: int
     positions: Integers | None = None
     """Of columns on disk: the rows that belong to this frame, ascending."""
+    storage: Storage = MEMORY
 
     @classmethod
-    def of(cls, columns: Mapping[str, Any], rows: int) -> Self:
-        if not spill.is_spilling():
+    def of(cls, columns: Mapping[str, Any], rows: int, storage: Storage) -> Self:
+        if not storage.on_disk:
             return cls(columns, rows)
-        return cls(columns, rows, spill.spilled(np.arange(rows, dtype=index_type(rows))))
+        return cls(columns, rows, storage.kept(np.arange(rows, dtype=index_type(rows))), storage)
 
     def __len__(self) -> int:
         return self.rows
@@ -67,7 +68,7 @@ class Frame:
         """The rows at these ascending positions."""
         rows = len(range(self.rows)[chosen] if isinstance(chosen, slice) else chosen)
         if self.positions is not None:
-            return type(self)(self.columns, rows, spill.taken(self.positions, chosen))
+            return replace(self, rows=rows, positions=self.storage.taken(self.positions, chosen))
 
         def part(name: str) -> Any:
             column = self.columns[name]
@@ -76,7 +77,7 @@ class Frame:
                 return pa.chunked_array(parts, column.type)
             return column[chosen]
 
-        return type(self)(by_column(part, list(self.columns), rows), rows)
+        return type(self)(by_column(part, list(self.columns), rows, MEMORY), rows)
 
 
 def index_type(rows: int) -> Any:
@@ -95,22 +96,22 @@ def _by_chunk(column: pa.ChunkedArray, positions: Integers) -> Iterator[tuple[pa
 
 
 def by_column(
-    function: Callable[[Key], Result], keys: Sequence[Key], rows: int
+    function: Callable[[Key], Result], keys: Sequence[Key], rows: int, storage: Storage
 ) -> dict[Key, Result]:
     """In threads if the columns are long, but few when streaming, as each holds a whole column."""
-    at_once = STREAMED_COLUMNS_AT_ONCE if spill.is_spilling() else None
+    at_once = STREAMED_COLUMNS_AT_ONCE if storage.on_disk else None
     results = in_threads(function, keys, 1 if rows < THREADS_FROM_ROWS else at_once)
     return dict(zip(keys, results, strict=True))
 
 
-def kept(values: Any, cells: pa.ChunkedArray | None) -> Any:
-    """On disk while a run streams. `cells`, which are there, serve if they are plain numbers."""
-    if values is None or not spill.is_spilling():
+def kept(values: Any, cells: pa.ChunkedArray | None, storage: Storage) -> Any:
+    """A column in its storage. `cells`, which are there, serve if they are plain numbers."""
+    if values is None or not storage.on_disk:
         return values
     if isinstance(values, pd.Categorical):
-        codes = spill.spilled(values.codes)
+        codes = storage.kept(values.codes)
         return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
     if not isinstance(values, np.ndarray):
-        return spill.joined_tables([pa.table({"text": values})])["text"]
+        return storage.joined_tables([pa.table({"text": values})])["text"]
     is_plain = cells and (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
-    return cells if is_plain and values.dtype.kind == "f" else spill.spilled(values)
+    return cells if is_plain and values.dtype.kind == "f" else storage.kept(values)

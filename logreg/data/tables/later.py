@@ -33,7 +33,7 @@ class LaterReader:
         def values(name: str) -> Any:
             """None while its cells leave the way open."""
             if not (reading := schema.readings.get(name)):
-                return kept(reader.as_written(name, roles[name]), None)
+                return kept(reader.as_written(name, roles[name]), None, raw.storage)
             cells = reader.parse(name, reading.kind)
             own = evidence[name] = cells.evidence
             if name not in self._ways:
@@ -44,14 +44,14 @@ class LaterReader:
             if (way := self._ways.get(name, reading.way)) != reading.way:
                 reading = reading.model_copy(update={"way": way})
             plain = None if schema.layout.missing else raw.column(name)
-            return kept(reader.values(name, cells, reading), plain)
+            return kept(reader.values(name, cells, reading), plain, raw.storage)
 
-        columns = by_column(values, list(roles), len(raw))
+        columns = by_column(values, list(roles), len(raw), raw.storage)
         if undecided := [name for name, column in columns.items() if column is None]:
             whole = self._surveyed(list(evidence)) if self._survey else evidence
             self._ways = _ways(schema, whole, raw.separator) | self._ways
-            columns |= by_column(values, undecided, len(raw))
-        return Frame.of(columns, len(raw))
+            columns |= by_column(values, undecided, len(raw), raw.storage)
+        return Frame.of(columns, len(raw), raw.storage)
 
     def _surveyed(self, names: list[str]) -> dict[str, Evidence]:
         assert self._survey

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Integers
+from logreg.runtime.arrays import Integers
 
 FEW_LEVELS = 200
 SHORT_WORDS = frozenset(("y", "n", "no", "m", "f", "t", "ok"))

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Floats, Mask
 from logreg.data.tables.evidence import ENOUGH_PROOFS, OTHER_MARK, Evidence, Reading
 from logreg.data.tables.levels import holds_byte, is_text
 from logreg.data.tables.spelled import Cells, Read, Spelled, flags, floats, without_missing
+from logreg.runtime.arrays import Floats, Mask
 
 _WORD = r"""[^\d\s.,+()'"<>=~:;_#*\[\]-]+"""
 GRAMMAR = (

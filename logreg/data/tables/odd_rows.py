@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from logreg.arrays import Floats, Integers, Mask
 from logreg.data.tables.levels import as_text, is_text
 from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.schema import Heading
+from logreg.runtime.arrays import Floats, Integers, Mask
 
 MOST_HEADINGS, MOST_FOOTNOTES, MOST_TOTALS = 5, 10, 3
 LEAST_ROWS_TO_JUDGE = 6

@@ -9,15 +9,15 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from logreg import spill
-from logreg.arrays import Integers
 from logreg.config.schema import Layout
 from logreg.data.tables.levels import as_text, is_text
 from logreg.data.tables.names import name_key
 from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.schema import Heading, Role
 from logreg.errors import DataError, suggestion
-from logreg.parallel import spans
+from logreg.runtime.arrays import Integers
+from logreg.runtime.storage import MEMORY, Storage
+from logreg.runtime.threads import spans
 
 MAX_COLUMNS = 50_000
 FILTERED_CELLS = 2**23
@@ -37,6 +37,7 @@ class Request:
     is_later: bool = False
     """Whether `layout` describes the training file, and so not necessarily this one."""
     keeps_empty_rows: bool = False
+    storage: Storage = MEMORY
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class RawTable:
     """The roles that the file's own types give."""
     headings: tuple[Heading, ...] = ()
     """The skipped rows directly under the header."""
+    storage: Storage = MEMORY
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -126,7 +128,7 @@ class RawTable:
         keep[positions] = False
         pieces = spans(len(self), FILTERED_CELLS // len(self.names))
         kept = (self.cells[span].filter(keep[span]) for span in pieces)
-        cells = spill.joined_tables(kept) if len(pieces) > 2 else pa.concat_tables(kept)
+        cells = self.storage.joined_tables(kept)
         return replace(self, cells=cells, numbers=self.numbers[keep], notes=self.notes + notes)
 
     def row(self, position: int) -> Heading:

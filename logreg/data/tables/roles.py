@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Floats, Mask
 from logreg.data.tables import clocks, dates, names, numbers
 from logreg.data.tables.evidence import Kind, Reading
 from logreg.data.tables.levels import as_levels, as_text, holds_byte, is_text
 from logreg.data.tables.schema import Role
 from logreg.data.tables.spelled import MISSING, Cells, Read, Spelled, flags
+from logreg.runtime.arrays import Floats, Mask
 
 SAMPLE_ROWS = 500
 NUMBER, DATE, CLOCK = (re.compile(m.GRAMMAR, re.ASCII).match for m in (numbers, dates, clocks))
@@ -25,6 +25,7 @@ FAULT = re.compile(r"#[A-Z/0]+[!?]|[-+]?inf(inity)?", re.IGNORECASE).fullmatch
 TOKENS, WORDS = str.split, re.compile(r"[^\W\d_]{2}\S*").findall
 STARTS_A_WORD = re.compile(r"\b[^\W\d_]").search
 """A vector such as `[0.1, 2e-05, 3]` has no word."""
+CODE = re.compile(r"[\w#+-]+|\S+@\S+|\w+://\S+", re.ASCII).fullmatch
 FEW_VALUES = 12
 """`2, 3, 4, 5more` is a set of levels. More distinct values than this vary like measurements."""
 MANY_VALUES = 50
@@ -212,3 +213,9 @@ def role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Rol
         filled >= LEAST_ROWS_FOR_A_KEY or names.says_numbering(name)
     )
     return "identifier" if is_key and may_identify else "categorical"
+
+
+def are_nearly_numbers(texts: list[str]) -> bool:
+    """Such as `120/80`, `3.1 ± 0.2` or `[0.1, 0.4]`, but not `A1234`."""
+    odd = "".join(text for text in texts if not CODE(text))
+    return len(odd) > sum(map(len, texts)) / 2 and sum(map(str.isdigit, odd)) > 0.3 * len(odd)

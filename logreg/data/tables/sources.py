@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from logreg import spill
 from logreg.config.schema import Data, Layout
 from logreg.data.files import reading
 from logreg.data.tables import odd_rows, parquet
@@ -16,7 +15,8 @@ from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.schema import FEATURE_ROLES, Heading, TableSchema
 from logreg.data.tables.workbook import read_workbook
 from logreg.errors import DataError, counted
-from logreg.memory import STREAM_ADVICE, require_memory
+from logreg.runtime.memory import STREAM_ADVICE, require_memory
+from logreg.runtime.storage import MEMORY, Disk, Storage
 
 LEAST_BYTES_A_BYTE = 3
 """Memory that training takes for each byte of a file, at the very least."""
@@ -31,10 +31,11 @@ READERS: dict[str, Callable[[Path, Request], Iterator[RawTable]]] = {
 def training_request(data: Data) -> Request:
     layout = Layout(**{name: getattr(data, name) for name in Layout.model_fields})
     anchors = () if data.header is False else data.columns or (data.target,)
-    return Request(layout, anchors, (data.columns,) if data.columns else ())
+    namings = (data.columns,) if data.columns else ()
+    return Request(layout, anchors, namings, storage=Disk() if data.stream else MEMORY)
 
 
-def request_for(schema: TableSchema, labelled: bool) -> Request:
+def request_for(schema: TableSchema, labelled: bool, storage: Storage = MEMORY) -> Request:
     """How to read another file like the training file. It may be saved in another way."""
     features = tuple(schema.having(*FEATURE_ROLES))
     unlabelled = tuple(name for name in schema.names if name != schema.target)
@@ -43,7 +44,7 @@ def request_for(schema: TableSchema, labelled: bool) -> Request:
         layout = layout.model_copy(update={"separator": None})
     anchors = (schema.target, *features) if labelled else features
     namings = schema.names, unlabelled, features
-    return Request(layout, anchors, namings, schema.headings, True, not labelled)
+    return Request(layout, anchors, namings, schema.headings, True, not labelled, storage)
 
 
 def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
@@ -75,8 +76,8 @@ def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
 
 
 def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> RawTable:
-    """The cells go to disk while a run streams. Else a file that cannot fit gets the `advice`."""
-    streams, numbers, last = spill.is_spilling(), [], None
+    """A file that cannot fit in memory, and does not go to disk, gets the `advice`."""
+    storage, streams, numbers, last = request.storage, request.storage.on_disk, [], None
     if not streams:
         require_memory(_least_memory(path), f"{path}: reading it whole", advice)
 
@@ -93,9 +94,11 @@ def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> Raw
                 require_memory(size, f"{path}: reading it whole", advice)
             yield last.cells
 
-    cells = spill.joined_tables(pieces())
+    cells = storage.joined_tables(pieces())
     assert last
-    return replace(last, cells=cells, numbers=spill.spilled(np.concatenate(numbers)))
+    return replace(
+        last, cells=cells, numbers=storage.kept(np.concatenate(numbers)), storage=storage
+    )
 
 
 def _least_memory(path: Path) -> int:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logreg.arrays import Array, Floats, Integers, Mask
 from logreg.data.tables.evidence import Evidence, Reading
 from logreg.data.tables.levels import distinct, trimmed, without
+from logreg.runtime.arrays import Array, Floats, Integers, Mask
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".")
 """In lower case. These mean "missing" among numbers and dates, but are levels among text."""

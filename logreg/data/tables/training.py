@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from logreg.arrays import Floats
 from logreg.config.schema import Data, Features, Layout
 from logreg.data.tables.cells import CellReader
 from logreg.data.tables.column import Column, Examiner
@@ -16,8 +15,8 @@ from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
 from logreg.errors import DataError
-from logreg.memory import STREAM_ADVICE, require_memory
-from logreg.spill import is_spilling
+from logreg.runtime.arrays import Floats
+from logreg.runtime.memory import STREAM_ADVICE, require_memory
 
 FEW_CHOICES = 24
 """A column of this few values such as `2,3` may list the boxes that were ticked."""
@@ -51,7 +50,7 @@ def infer_columns(
     stated = _stated_roles(raw, features, special, used)
     names = [name for name in raw.names if name != special["target"]]
     candidates = [name for name in names if name not in special.values()]
-    if not is_spilling():
+    if not raw.storage.on_disk:
         numeric = (name for name in used or candidates if stated.get(name, "numeric") == "numeric")
         count = sum(is_typed_number(raw.columns[name]) for name in numeric)
         require_memory(8 * count * len(raw), f"{raw.place}: its numbers", STREAM_ADVICE)
@@ -69,7 +68,9 @@ def infer_columns(
             return Column("ignored")
         return unused if unused.role == "identifier" else Column("ignored")
 
-    columns = by_column(lambda name: _kept(examiner, name, examined(name)), names, len(raw))
+    columns = by_column(
+        lambda name: _kept(examiner, name, examined(name)), names, len(raw), raw.storage
+    )
     if not layout.decimal:
         columns |= _with_the_files_mark(examiner, columns, {*stated, *special.values()})
     roles = {name: column.role for name, column in columns.items()}
@@ -93,7 +94,7 @@ def infer_columns(
         lost_in_pandas=_lost_in_pandas(values) if raw.separator else {},
         **special,
     )
-    return schema, Frame.of(values, len(raw))
+    return schema, Frame.of(values, len(raw), raw.storage)
 
 
 def numeric_columns(raw: RawTable, names: list[str]) -> list[Floats]:
@@ -141,10 +142,10 @@ def _spelled_as(reading: Reading | None, mark: str | None, marks: str) -> Readin
 
 
 def _kept(examiner: Examiner, name: str, column: Column) -> Column:
-    if column.values is None or not is_spilling():
+    if column.values is None or not (raw := examiner.reader.raw).storage.on_disk:
         return column
-    cells = None if examiner.layout.missing else examiner.reader.raw.column(name)
-    return replace(column, values=kept(column.values, cells))
+    cells = None if examiner.layout.missing else raw.column(name)
+    return replace(column, values=kept(column.values, cells, raw.storage))
 
 
 def _lost_in_pandas(columns: dict[str, Any]) -> dict[str, tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from logreg.arrays import Floats, Mask
+from logreg.runtime.arrays import Floats, Mask
 
 LEAST_OWN_SHARE = 1e-11
 """Of a column's sum of squares, which must be left once earlier columns have explained theirs."""

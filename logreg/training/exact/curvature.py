@@ -7,9 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from logreg.arrays import Floats, Mask
-from logreg.parallel import in_threads
-from logreg.strategies.team import Team
+from logreg.runtime.arrays import Floats, Mask
+from logreg.runtime.threads import in_threads
 
 LEAST_CURVATURE = 1e-40
 DAMPING, FLOAT32_DAMPING = 1e-14, 1e-6
@@ -102,23 +101,6 @@ class Blocks:
         for block, cholesky in enumerate(self._factored[1]):
             solved[:, block, kept[block]] = cholesky.solve(parts[:, block, kept[block]])
         return solved.reshape(vectors.shape)
-
-
-@dataclass(frozen=True)
-class ClassBlocks:
-    """A block for each class. Every worker holds and solves those of its share of the classes."""
-
-    own: Blocks
-    team: Team
-
-    def with_l2(self, l2: float) -> "ClassBlocks":
-        return ClassBlocks(self.own.with_l2(l2), self.team)
-
-    def solve(self, vectors: Floats, free: Mask | None) -> Floats:
-        solved, own = np.zeros_like(vectors), self.team.share(vectors.shape[1])
-        if self.own.hessians:
-            solved[:, own] = self.own.solve(vectors[:, own], None if free is None else free[own])
-        return np.asarray(self.team.sum(solved)[0])
 
 
 class Diagonal:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from logreg.arrays import Floats, Mask
+from logreg.runtime.arrays import Floats, Mask
 from logreg.training.exact import lasso
 from logreg.training.exact.curvature import Blocks, Curvature
 from logreg.training.exact.problem import Point, Problem
@@ -31,12 +31,13 @@ class Direction:
 
 
 def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: float) -> Direction:
+    """d = −H⁻¹g. Under L1, the proximal Newton step, to a thousandth of `enough`."""
     start, l1, solved = point.coefficients, problem.penalty.l1, True
     if l1:
         step, solved = lasso.proximal_step(hessian, start, point.gradient, l1, enough / 1000)
     else:
         step = -hessian.solve(point.gradient[None], None)[0]
-    step = problem.settled(step)
+    step = problem.identified(step)
     return Direction(
         step, -lasso.linear_change(point.gradient, start, start + step, l1), None, solved
     )
@@ -45,11 +46,11 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
 def lengthened(problem: Problem, point: Point, first: Direction) -> Direction:
     """From a zero kernel, a sigmoid's Newton step is least squares, and its decrement is R².
 
-    Divided by 1 − R² it is the linear discriminant, which is usually a step or two nearer.
+    Divided by 1 − R² it is the linear discriminant, which saves a small fit an eighth of its time.
     """
-    if problem.rows.outputs > 1 or problem.penalty.l1 or point.coefficients[:, :-1].any():
-        return first
-    if problem.rows.class_shares.min() < LEAST_BALANCE:  # The step already overshoots.
+    is_from_zero = len(first.step) == 1 and not point.coefficients[:, :-1].any()
+    overshoots = problem.rows.size.class_shares.min() < LEAST_BALANCE
+    if not is_from_zero or problem.penalty.l1 or overshoots:
         return first
     return replace(first, step=first.step / max(1 - first.decrement, LEAST_UNEXPLAINED))
 
@@ -59,7 +60,7 @@ class QuasiNewton:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        count = np.clip(MOST_PAIR_ENTRIES // np.prod(problem.rows.shape), 5, MOST_PAIRS)
+        count = np.clip(MOST_PAIR_ENTRIES // np.prod(problem.rows.size.shape), 5, MOST_PAIRS)
         self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=int(count))
 
     def remember(self, before: Point, after: Point) -> None:
@@ -71,37 +72,38 @@ class QuasiNewton:
         self._pairs.clear()
 
     def direction(self, point: Point, curvature: Curvature) -> Direction:
-        slope, free = _slope_and_free(self._problem, point)
+        """The two-loop recursion, with s the change of the coefficients and y of the gradient."""
+        gradient, free = _gradient_and_free(self._problem, point)
         inside = slice(None) if free is None else np.flatnonzero(free)
-        pairs = [(move.ravel()[inside], turn.ravel()[inside]) for move, turn in self._pairs]
-        curved = [(move, turn, bend) for move, turn in pairs if (bend := move @ turn) > 0]
-        vector, shares = slope.ravel()[inside].copy(), []
-        for move, turn, bend in reversed(curved):
-            shares.append(move @ vector / bend)
-            vector -= shares[-1] * turn
-        stack = np.zeros((1 + bool(curved), slope.size))
-        stack[:, inside] = [vector, curved[-1][1]] if curved else vector
-        solved = curvature.solve(stack.reshape(-1, *slope.shape), free)
-        vector, *probe = (v.ravel()[inside] for v in self._problem.settled(solved))
-        if curved:
-            vector *= curved[-1][2] / (curved[-1][1] @ probe[0])
-        for (move, turn, bend), share in zip(curved, reversed(shares), strict=True):
-            vector += (share - turn @ vector / bend) * move
-        step = np.zeros(slope.shape)
+        restricted = [(s.ravel()[inside], y.ravel()[inside]) for s, y in self._pairs]
+        pairs = [(s, y, sy) for s, y in restricted if (sy := s @ y) > 0]
+        vector, alphas = gradient.ravel()[inside].copy(), []
+        for s, y, sy in reversed(pairs):
+            alphas.append(s @ vector / sy)
+            vector -= alphas[-1] * y
+        stack = np.zeros((1 + bool(pairs), gradient.size))
+        stack[:, inside] = [vector, pairs[-1][1]] if pairs else vector
+        solved = curvature.solve(stack.reshape(-1, *gradient.shape), free)
+        vector, *solved_y = (v.ravel()[inside] for v in self._problem.identified(solved))
+        if pairs:  # Scaled by sᵀy / yᵀH⁻¹y, to fit the latest pair.
+            vector *= pairs[-1][2] / (pairs[-1][1] @ solved_y[0])
+        for (s, y, sy), alpha in zip(pairs, reversed(alphas), strict=True):
+            vector += (alpha - y @ vector / sy) * s
+        step = np.zeros(gradient.shape)
         step.ravel()[inside] = -vector
-        return _orthant_wise(point, slope, step, free)
+        return _orthant_wise(point, gradient, step, free)
 
 
 def conjugate_gradient_direction(
     problem: Problem, point: Point, curvature: Curvature, enough: float
 ) -> Direction:
-    """Newton's step without the Hessian written out: one pass for each product."""
-    slope, free = _slope_and_free(problem, point)
-    l2, residual = problem.penalty.l2, -slope
-    step: Floats = np.zeros(slope.shape)
+    """Solves H·d = −g by preconditioned conjugate gradients: one pass for each product with H."""
+    gradient, free = _gradient_and_free(problem, point)
+    l2, residual = problem.penalty.l2, -gradient
+    step: Floats = np.zeros(gradient.shape)
 
     def preconditioned(vector: Floats) -> Floats:
-        return problem.settled(curvature.solve(vector[None], free)[0])
+        return problem.identified(curvature.solve(vector[None], free)[0])
 
     safety = CG_SAFETY if free is None else CG_SAFETY_WITH_L1
     search = preconditioned(residual)
@@ -112,28 +114,28 @@ def conjugate_gradient_direction(
         flat_gain = 0 if free is None else np.abs(residual * point.coefficients)[:, :-1].sum()
         if solved := bool(bounded or (size <= safety * enough and flat_gain < 4 * enough)):
             break
-        if size < first / 1000 and -np.vdot(slope, step) > enough:
+        if size < first / 1000 and -np.vdot(gradient, step) > enough:
             break  # Another Newton step will follow, so this one need not be exact.
         product, _ = problem.hessian_times(point.coefficients, search)
-        bend = float(np.vdot(search, product))
-        if not bend > 0:
+        along = float(np.vdot(search, product))
+        if not along > 0:
             step = step if step.any() else search
             break
-        step = step + size / bend * search
-        residual = residual - size / bend * (product if free is None else product * free)
-        smoothed = preconditioned(residual)
-        earlier, size = size, float(np.vdot(residual, smoothed))
-        search = smoothed + size / earlier * search
-    return _orthant_wise(point, slope, step, free, solved)
+        step = step + size / along * search
+        residual = residual - size / along * (product if free is None else product * free)
+        conditioned = preconditioned(residual)
+        earlier, size = size, float(np.vdot(residual, conditioned))
+        search = conditioned + size / earlier * search
+    return _orthant_wise(point, gradient, step, free, solved)
 
 
-def _slope_and_free(problem: Problem, point: Point) -> tuple[Floats, Mask | None]:
-    slope = lasso.steepest(point.coefficients, point.gradient, problem.penalty.l1)
-    return slope, lasso.movable(point.coefficients, slope) if problem.penalty.l1 else None
+def _gradient_and_free(problem: Problem, point: Point) -> tuple[Floats, Mask | None]:
+    gradient = lasso.least_subgradient(point.coefficients, point.gradient, problem.penalty.l1)
+    return gradient, lasso.movable(point.coefficients, gradient) if problem.penalty.l1 else None
 
 
 def _orthant_wise(
-    point: Point, slope: Floats, step: Floats, free: Mask | None, solved: bool = True
+    point: Point, gradient: Floats, step: Floats, free: Mask | None, solved: bool = True
 ) -> Direction:
-    orthant = None if free is None else lasso.orthant_of(point.coefficients, slope)
-    return Direction(step, -float(np.vdot(slope, step)), orthant, solved)
+    orthant = None if free is None else lasso.orthant_of(point.coefficients, gradient)
+    return Direction(step, -float(np.vdot(gradient, step)), orthant, solved)

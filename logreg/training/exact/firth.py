@@ -7,29 +7,28 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from logreg.arrays import Floats, Mask
-from logreg.matrices import Block, logits_of
 from logreg.model.objective import Penalty
+from logreg.runtime.arrays import Floats, Mask, Namespace, Tensor
+from logreg.sums import RowSums
 from logreg.training.exact.collinearity import independent
 from logreg.training.exact.curvature import Factor
 from logreg.training.exact.directions import Direction
-from logreg.training.exact.hessians import whole_hessian
-from logreg.training.exact.line_search import line_search
-from logreg.training.exact.problem import Point, Problem, WeightedRows
-from logreg.training.exact.solver import MOST_TRIALS, Solution
+from logreg.training.exact.line_search import MOST_TRIALS, line_search
+from logreg.training.exact.problem import Point, Problem
+from logreg.training.exact.solver import Solution
 
 MOST_STEPS = 1000
 DECREMENT = 1e-16
 """Fisher scoring converges only linearly, so its steps must be far below the tolerance."""
 
 
-def solve_firth(rows: WeightedRows, count: float, watch: Callable[[Point], None]) -> Solution:
-    """`count` is the number of observations that the rows stand for."""
-    kept = independent(rows.gram(np.sqrt(rows.weights)[None]))
-    problem = _FirthProblem(rows.columns(np.flatnonzero(kept[:-1])), Penalty(), count)
-    point, decrement = problem.at(np.zeros(problem.rows.shape)), np.inf
+def solve_firth(rows: RowSums, count: float, watch: Callable[[Point], None]) -> Solution:
+    """Minimise loss − log det H / (2 · count) by Fisher scoring, for `count` observations."""
+    kept = independent(rows.hessian(np.zeros(rows.size.shape)))
+    problem = FirthProblem(rows.columns(np.flatnonzero(kept[:-1])), Penalty(), count)
+    point, decrement = problem.at(np.zeros(problem.rows.size.shape)), np.inf
     for _ in range(MOST_STEPS):
-        step = problem.settled(-problem.information(point.coefficients).solve(point.gradient))
+        step = problem.identified(-problem.information(point.coefficients).solve(point.gradient))
         decrement = -float(np.vdot(step, point.gradient))
         found = decrement > DECREMENT and line_search(
             problem, point, Direction(step, decrement), MOST_TRIALS
@@ -49,28 +48,24 @@ def _widened(coefficients: Floats, kept: Mask) -> Floats:
 
 
 @dataclass(frozen=True)
-class _FirthProblem(Problem):
+class FirthProblem(Problem):
     count: float
 
     def information(self, coefficients: Floats) -> Factor:
-        return Factor.of(whole_hessian(self.rows, coefficients))
+        return Factor.of(self.rows.hessian(coefficients))
 
     def at(self, coefficients: Floats, dtype: Any = np.float64) -> Point:
         """The penalty's gradient is Σ hᵢ (pᵢ − ½) xᵢ / count, where h are the leverages."""
-        plain, factor, rows = super().at(coefficients), self.information(coefficients), self.rows
+        plain, factor = super().at(coefficients), self.information(coefficients)
         whitening = solve_triangular(factor.triangle, np.diag(factor.scale), lower=True)
-        stored = rows.matrix.scaled(np.vstack([coefficients, whitening]))
-
-        def pull(span: slice, block: Block) -> tuple[Floats]:
-            products = logits_of(block, stored)
-            excess = np.tanh(products[:1] / 2) / 2
-            leverages = (
-                rows.weights[span] * (0.25 - excess**2) * np.square(products[1:]).sum(axis=0)
-            )
-            responses = leverages * excess
-            return (np.append(block.rmatmul(responses), responses.sum()),)
-
-        gradient = rows.matrix.scaled(rows.add_up(pull, len(stored))[0])
+        _, gradient = self.rows.sum(_leverage_term, np.vstack([coefficients, whitening]))
         half_log_determinant = np.log(factor.triangle.diagonal() / factor.scale).sum()
         value = plain.value - half_log_determinant / self.count
         return Point(coefficients, value, plain.gradient + gradient / self.count, np.float64)
+
+
+def _leverage_term(xp: Namespace, stacked: Tensor, _: Tensor, weights: Tensor) -> tuple[Any, Any]:
+    """Below the logits stand the whitened rows, whose squared length is xᵀH⁻¹x."""
+    excess = xp.tanh(stacked[:1] / 2) / 2
+    leverages = weights * (0.25 - excess**2) * xp.sum(xp.square(stacked[1:]), axis=0)
+    return xp.sum(leverages), leverages * excess

@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from logreg.arrays import Floats, Mask
+from logreg.runtime.arrays import Floats, Mask
 from logreg.training.exact.curvature import Blocks
 
 MOST_ROUNDS = 200
 
 
-def steepest(coefficients: Floats, gradient: Floats, l1: float) -> Floats:
+def least_subgradient(coefficients: Floats, gradient: Floats, l1: float) -> Floats:
     """The subgradient of least norm. It is zero exactly at the optimum."""
     if not l1:
         return gradient
-    slope = gradient + np.where(
+    subgradient = gradient + np.where(
         coefficients, np.copysign(l1, coefficients), -gradient.clip(-l1, l1)
     )
-    slope[:, -1] = gradient[:, -1]
-    return np.asarray(slope)
+    subgradient[:, -1] = gradient[:, -1]
+    return np.asarray(subgradient)
 
 
-def movable(coefficients: Floats, slope: Floats) -> Mask:
-    free: Mask = (coefficients != 0) | (slope != 0)
+def movable(coefficients: Floats, subgradient: Floats) -> Mask:
+    free: Mask = (coefficients != 0) | (subgradient != 0)
     free[:, -1] = True
     return free
 
 
-def orthant_of(coefficients: Floats, slope: Floats) -> Floats:
+def orthant_of(coefficients: Floats, subgradient: Floats) -> Floats:
     """The sign that each coefficient has or is about to take. Biases get 0, for no constraint."""
-    signs = np.sign(np.where(coefficients, coefficients, -slope))
+    signs = np.sign(np.where(coefficients, coefficients, -subgradient))
     signs[:, -1] = 0
     return signs
 
@@ -52,24 +52,24 @@ def proximal_step(
     point, roots = start, np.sqrt(hessian.diagonal())
     for _ in range(MOST_ROUNDS):
         local = gradient + hessian.times(point - start)
-        slope = steepest(point, local, l1)
-        orthant, free = orthant_of(point, slope), _admitted(point, slope, roots)
-        step = -hessian.solve(slope[None], free)[0]
-        if -np.vdot(slope, step) <= enough and point is not start:
+        subgradient = least_subgradient(point, local, l1)
+        orthant, free = orthant_of(point, subgradient), _admitted(point, subgradient, roots)
+        step = -hessian.solve(subgradient[None], free)[0]
+        if -np.vdot(subgradient, step) <= enough and point is not start:
             return point - start, True
         while (backwards := (point == 0) & (step * orthant < 0)).any():
             free = free & ~backwards
-            step = -hessian.solve(slope[None], free)[0]
+            step = -hessian.solve(subgradient[None], free)[0]
         point = _best_along(hessian, point, local, step, orthant, l1)
     return point - start, False
 
 
-def _admitted(point: Floats, slope: Floats, roots: Floats) -> Mask:
+def _admitted(point: Floats, subgradient: Floats, roots: Floats) -> Mask:
     """Admit only the steepest newcomers: all at once can outnumber the rows, and H is singular."""
-    urge = np.where(point, 0, np.abs(slope) / roots)
+    violations = np.where(point, 0, np.abs(subgradient) / roots)
     room = max(10, int(np.count_nonzero(point)) // 2)
-    least = np.partition(urge, -room, axis=None)[-room] if urge.size > room else 0
-    return movable(point, np.where(urge >= least, slope, 0))
+    least = np.partition(violations, -room, axis=None)[-room] if violations.size > room else 0
+    return movable(point, np.where(violations >= least, subgradient, 0))
 
 
 def _best_along(
@@ -85,9 +85,9 @@ def _best_along(
     ends = [np.where(reach <= length, 0, point + length * step) for length in lengths]
 
     def change(end: Floats) -> float:
-        move = end - point
+        step = end - point
         return (
-            linear_change(gradient, point, end, l1) + float(np.vdot(move, hessian.times(move))) / 2
+            linear_change(gradient, point, end, l1) + float(np.vdot(step, hessian.times(step))) / 2
         )
 
     return min(ends, key=change)

@@ -6,12 +6,14 @@ from logreg.training.exact import lasso
 from logreg.training.exact.directions import Direction
 from logreg.training.exact.problem import Point, Problem
 
+MOST_TRIALS = 60
 SUFFICIENT_SHARE = 1e-4
 ROUNDING = {np.float32: 1e-6, np.float64: 1e-13}
 """Relative changes in the objective that are too small to see in its value."""
 
 
 def line_search(problem: Problem, point: Point, direction: Direction, trials: int) -> Point | None:
+    """The first t from 1 down with f(B + t·d) − f(B) ≤ c · t · g·d: Armijo's rule. Or None."""
     start, l1, length = point.coefficients, problem.penalty.l1, 1.0
     noise = ROUNDING[point.dtype] * abs(point.value)
     while trials and length > 1e-60:

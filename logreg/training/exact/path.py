@@ -1,18 +1,16 @@
 """`auto`: walk from a strong penalty to a weak one, and keep the best by held-out log loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from logreg.arrays import Floats, Mask
-from logreg.matrices import Block, Sums, logits_of
-from logreg.model.objective import Penalty
-from logreg.spill import spilled
-from logreg.training.exact import row_terms
-from logreg.training.exact.hessians import mean_squares
-from logreg.training.exact.problem import Problem, WeightedRows
+from logreg.model.objective import Penalty, PenaltyPath
+from logreg.runtime.arrays import Floats, Mask
+from logreg.sums import RowSums, row_terms
+from logreg.sums.protocol import Moments
+from logreg.training.exact.problem import Problem, normalised
 from logreg.training.exact.solver import Start
 from logreg.training.exact.working_set import solve
 
@@ -27,18 +25,8 @@ CLEAR_SCORE = 12
 """A squared z-score this far above the largest that noise gives is a signal."""
 LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COEFFICIENT = 50_000, 100
 MOST_SAMPLE_SHARE, HELD_SHARE = 1 / 3, 1 / 5
-COPIED_UP_TO_ENTRIES = 2**27
 ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 """With this many rows scored, further folds did not change the choice."""
-
-
-@dataclass(frozen=True)
-class PenaltyPath:
-    name: Literal["l2", "l1"]
-    strengths: list[float]
-    losses: list[float]
-    """The held-out log loss at each strength."""
-    chosen: float
 
 
 def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath | None:
@@ -46,22 +34,18 @@ def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath
 
     The best L2 penalty falls as 1 / rows, since it stands for a fixed prior, and L1 as its root.
     """
-    rows, rng = problem.rows, np.random.default_rng(0)
-    minority = max(1 - rows.class_shares.max(), row_terms.NEGLIGIBLE)
-    needed = SAMPLE_ROWS_A_COEFFICIENT * rows.shape[0] * rows.shape[1]
+    rows, size, rng = problem.rows, problem.rows.size, np.random.default_rng(0)
+    minority = max(1 - size.class_shares.max(), row_terms.NEGLIGIBLE)
+    needed = SAMPLE_ROWS_A_COEFFICIENT * size.shape[0] * size.shape[1]
     wanted = max(LEAST_SAMPLE_ROWS, needed, 2 * ENOUGH_MINORITY / (HELD_SHARE * minority))
-    if wanted > MOST_SAMPLE_SHARE * rows.count:
+    if wanted > MOST_SAMPLE_SHARE * size.rows:
         return None
-    counts = rows.by_class(rows.weights > 0)
-    share = wanted * rows.team.sum(rows.weights @ rows.weights)[0]
+    counts, share = rows.by_class(np.sign), wanted * rows.by_class(np.square).sum()
     if share > MOST_SAMPLE_SHARE or (counts.sum() - counts.max()) * share < ENOUGH_MINORITY:
         return None  # Uneven weights leave fewer rows that count.
-    chosen = np.flatnonzero(rows.random(rng) < share)
-    sample = rows.take(chosen, rows.weights[chosen])
-    held = sample.random(rng) < HELD_SHARE
-    path, _ = search(
-        replace(problem, rows=sample.reweighted(sample.weights)), name, [(~held, held)]
-    )
+    sample, _ = rows.sample(lambda _, weights: np.broadcast_to(share, len(weights)), rng)
+    held = rng.random(sample.size.rows) < HELD_SHARE
+    path, _ = search(replace(problem, rows=normalised(sample)), name, [(~held, held)])
     factor = share if name == "l2" else share**0.5
     strengths = [strength * factor for strength in path.strengths]
     return replace(path, strengths=strengths, chosen=float(f"{path.chosen * factor:.3g}"))
@@ -71,17 +55,11 @@ def search(
     problem: Problem, name: Literal["l2", "l1"], folds: Sequence[tuple[Mask, Mask]]
 ) -> tuple[PenaltyPath, Start | None]:
     """The path, and a start near the chosen penalty's optimum."""
-    rows = problem.rows
     strength, freeing = _range(problem, name)
     typical = float(np.median(freeing[freeing > 0]))
-    # A fold gives its held-out rows no weight, so the matrix is never copied.
-    parts = [
-        (rows.reweighted(rows.weights * fit), _held(rows, held))
-        for fit, held in _enough(rows, folds)
-    ]
-    if not parts:
+    if not (parts := _enough(problem.rows, folds)):
         return PenaltyPath(name, [], [], typical), None
-    (held_weight,) = rows.team.sum(sum(held.weights.sum() for _, held in parts))
+    held_weight = sum(held.size.class_weights.sum() for _, held in parts)
     starts: list[Start | None] = [None] * len(parts)
     strengths: list[float] = []
     losses: list[float] = []
@@ -110,69 +88,53 @@ def search(
 def _range(problem: Problem, name: str) -> tuple[float, Floats]:
     """A strength that leaves little but the intercept, and for each column one that frees it."""
     bare, start = replace(problem, penalty=Penalty()), problem.intercept_only()
-    slope = bare.begin_at(start).gradient
-    slope[:, -1] = 0
-    curvatures = mean_squares(problem.rows, start)
-    if not slope.any() or not (curvatures > 0).any():
-        return 1.0, np.ones(len(curvatures[0]))
-    typical = float(np.median(curvatures[curvatures > 0]))
-    curvatures = np.maximum(curvatures, 0)
+    gradient = bare.begin_at(start).gradient
+    gradient[:, -1] = 0
+    moments = problem.rows.moments(row_terms.curvatures, start)
+    curvatures = np.maximum(_centred_squares(moments), 0)
+    if not gradient.any() or not (curvatures > 0).any():
+        return 1.0, np.ones(1)
     if name == "l1":
-        return float(np.abs(slope).max()), np.sqrt(curvatures / problem.rows.count)
-    centred = bare.hessian_times(start, slope)[0]
-    along = np.vdot(slope, centred) - np.sum(centred[:, -1] ** 2 / _bias_curvature(problem))
-    highest = max(along / np.vdot(slope, slope), typical)
+        return float(np.abs(gradient).max()), np.sqrt(curvatures / problem.rows.size.rows)
+    # The curvature along the gradient, once the biases have followed.
+    product, shares = bare.hessian_times(start, gradient)[0], problem.rows.size.class_shares
+    of_bias = np.maximum(shares if len(start) > 1 else shares.prod(), row_terms.NEGLIGIBLE)
+    along = np.vdot(gradient, product) - np.sum(product[:, -1] ** 2 / of_bias)
+    highest = max(along / np.vdot(gradient, gradient), np.median(curvatures[curvatures > 0]))
     return float(10 ** (np.ceil(2 * np.log10(3 * highest)) / 2)), curvatures / 10
 
 
-def _has_signal(rows: WeightedRows, coefficients: Floats, freeing: Floats, strength: float) -> bool:
+def _centred_squares(moments: Moments) -> Floats:
+    """Σ R (x − x̄)² for each output and column, where x̄ is the mean under R."""
+    return np.asarray(moments.second - moments.first**2 / moments.first[:, -1:])[:, :-1]
+
+
+def _has_signal(rows: RowSums, coefficients: Floats, freeing: Floats, strength: float) -> bool:
     """Whether a column that the penalty still holds down goes with the residuals, by a score test.
 
-    z² = (Σ wrx)² / Σ (wr)²(x − x̄)², which a rare value in a rare class cannot inflate.
+    z² = (Σ wr(x − x̄))² / Σ (wr)²(x − x̄)², which a rare value in a rare class cannot inflate.
     """
     if not (waiting := (freeing > 0) & (freeing < strength)).any():
         return False
-    stored = rows.matrix.scaled(coefficients)
-
-    def sums(span: slice, block: Block) -> Sums:
-        logits, targets, weights = logits_of(block, stored), rows.targets(span), rows.weights[span]
-        responses = row_terms.loss_and_gradient(np, logits, targets, weights)[1]
-        squares = np.square(responses)
-        by_column = (
-            block.rmatmul(responses),
-            block.rmatmul(squares),
-            block.squared().rmatmul(squares),
-        )
-        return *by_column, responses.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True)
-
-    score, first, second, total, weight = rows.add_up(sums, rows.outputs)
-    z_squared = (score - total * first / weight) ** 2 / (second - first**2 / weight)
-    return bool((waiting & (z_squared > 2 * np.log(waiting.size) + CLEAR_SCORE)).any())
+    _, scores = rows.sum(row_terms.loss_and_gradient, coefficients)
+    moments = rows.moments(row_terms.squared_gradients, coefficients)
+    scores -= scores[:, -1:] * moments.first / moments.first[:, -1:]
+    z_squared = scores[:, :-1] ** 2 / _centred_squares(moments)
+    return bool((waiting & (z_squared > 2 * np.log(z_squared.size) + CLEAR_SCORE)).any())
 
 
-def _bias_curvature(problem: Problem) -> Floats:
-    shares = np.maximum(problem.rows.class_shares, row_terms.NEGLIGIBLE)
-    return shares if problem.rows.outputs > 1 else shares[:1] * shares[1:]
-
-
-def _enough(rows: WeightedRows, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Mask, Mask]]:
-    """The last folds, as many as it takes to score enough rows."""
-    chosen, scored = [], np.zeros(len(rows.class_shares))
+def _enough(rows: RowSums, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[RowSums, RowSums]]:
+    """The rows to fit and to score of the last folds, as many as it takes to score enough."""
+    parts, scored = [], np.zeros(len(rows.size.class_weights))
     for fit, held in reversed(folds):
-        fitted, holding = (rows.by_class(rows.weights * mask) for mask in (fit, held))
+        fitted, holding = (rows.by_class(np.asarray, mask) for mask in (fit, held))
         if holding.any() and np.count_nonzero(fitted) > 1:
-            chosen.append((fit, held))
-            scored += rows.by_class(held)
-        minority = scored.sum() - scored[rows.class_shares.argmax()]
+            parts.append((rows.subset(fit, 1 / fitted.sum()), rows.subset(held)))
+            scored += rows.by_class(np.ones_like, held)
+        minority = scored.sum() - scored[rows.size.class_weights.argmax()]
         if scored.sum() >= ENOUGH_HELD_OUT and minority >= ENOUGH_MINORITY:
             break
-    return chosen
-
-
-def _held(rows: WeightedRows, held: Mask) -> WeightedRows:
-    if rows.summer or rows.stored > COPIED_UP_TO_ENTRIES:
-        return replace(rows, weights=spilled(rows.weights * held))
-    return rows.take(np.flatnonzero(held), rows.weights[held])
+    return parts
 
 
 def _choice(strengths: list[float], losses: list[float]) -> float:

@@ -8,10 +8,12 @@ probabilities that it predicts to first order are a dual point, whose gap is at 
 
 import numpy as np
 
-from logreg.arrays import Floats
-from logreg.training.exact import lasso, row_terms
+from logreg.runtime.arrays import Floats
+from logreg.sums import row_terms
+from logreg.training.exact import lasso
 from logreg.training.exact.curvature import Factor
-from logreg.training.exact.directions import Direction
+from logreg.training.exact.directions import Direction, newton_direction
+from logreg.training.exact.estimates import exact_curvature
 from logreg.training.exact.problem import Point, Problem
 
 TOLERANCE = 1e-6
@@ -19,14 +21,20 @@ DECREMENT = 2e-7
 SAMPLE_DECREMENT = 9e-7
 """A sample's Hessian already understates the curvature many times over."""
 GRADIENT_BOUND = 5e-7
+SEPARATED_BELOW = 1e-10
+
+
+def is_separated(problem: Problem, point: Point) -> bool:
+    """Then there is no optimum to reach: the objective only tends to zero."""
+    return not problem.penalty and point.value < SEPARATED_BELOW
 
 
 def gradient_bound(problem: Problem, point: Point) -> float:
     """The gap that L2 allows if the biases are already right, as a share of the objective."""
     if not problem.penalty.l2:
         return np.inf
-    slope = lasso.steepest(point.coefficients, point.gradient, problem.penalty.l1)
-    return float(np.vdot(slope, slope)) / (2 * problem.penalty.l2 * point.value)
+    gradient = lasso.least_subgradient(point.coefficients, point.gradient, problem.penalty.l1)
+    return float(np.vdot(gradient, gradient)) / (2 * problem.penalty.l2 * point.value)
 
 
 def proven_by_ridge(problem: Problem, point: Point) -> bool:
@@ -34,21 +42,24 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
     if gradient_bound(problem, point) > GRADIENT_BOUND:
         return False
     hessian, _ = problem.rows.sum(row_terms.bias_hessian, point.coefficients)
-    step: Floats = np.zeros(problem.rows.shape)
+    step: Floats = np.zeros(problem.rows.size.shape)
     step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
-    product, halves = problem.hessian_times(point.coefficients, step := problem.settled(step))
+    product, halves = problem.hessian_times(point.coefficients, step := problem.identified(step))
     moved = Point(point.coefficients, point.value, point.gradient + product, point.dtype)
     gap = gradient_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
     return bool(not halves and gap < 0.9 * TOLERANCE)
 
 
 def proven_by_newton(
-    curved: Problem, point: Point, direction: Direction, limit: float = DECREMENT
+    problem: Problem, point: Point, direction: Direction, limit: float = DECREMENT
 ) -> bool:
-    """`direction` solves Newton's equations with the Hessian of `curved`.
-
-    That may hold only some of the rows, with their own weights: leaving rows out lowers the
-    curvature, so the bound only gets weaker.
-    """
+    """`direction` solves Newton's equations, so the gap is its decrement."""
     small = direction.solved and direction.decrement <= limit * point.value
-    return small and not curved.hessian_times(point.coefficients, direction.step)[1]
+    return small and not problem.hessian_times(point.coefficients, direction.step)[1]
+
+
+def proven_by_sample(sample: Problem, point: Point) -> bool:
+    """With the Hessian of some rows only. Leaving rows out lowers it, so the bound still holds."""
+    hessian = exact_curvature(sample, point.coefficients)
+    direction = newton_direction(sample, point, hessian, DECREMENT * point.value)
+    return proven_by_newton(sample, point, direction, SAMPLE_DECREMENT)

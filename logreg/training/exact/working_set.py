@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from logreg.arrays import Floats, Integers
-from logreg.training.exact.hessians import has_whole_hessian
+from logreg.runtime.arrays import Floats, Integers
+from logreg.training.exact.plan import Plan
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.solver import Solution, Solver, Start, Watcher
 
@@ -24,22 +24,22 @@ def solve(
 ) -> Solution:
     """`Solver.solve`, on a growing set of columns where that pays."""
     rows, l1 = problem.rows, problem.penalty.l1
-    if not l1 or has_whole_hessian(rows):
-        return Solver(problem, watch).solve(start, tolerance)
-    point = problem.begin_at(start.coefficients if start else problem.intercept_only())
-    (entries,) = rows.team.sum(rows.matrix.entries_by_column())
+    if not l1 or Plan.of(rows.size).is_whole:
+        return Solver(problem, tolerance, watch).solve(start)
+    point = problem.begin_at(start.coefficients if start else None)
+    entries = rows.entries_by_column()
     columns: Integers = np.arange(0)
     rough_rounds = MOST_ROUGH_ROUNDS
     while True:
         used = np.flatnonzero(point.coefficients[:, :-1].any(axis=0))
-        urges = np.abs(point.gradient[:, :-1]).max(axis=0) - l1
-        urges[used] = np.inf
-        count = min(max(LEAST_COLUMNS, 2 * len(used)), len(urges))
-        rough_rounds = rough_rounds - 1 if np.count_nonzero(urges > 0) > count else 0
-        best = np.argpartition(-urges, count - 1)[:count]
-        columns = np.sort(best) if rough_rounds > 0 else _grown(columns, best, urges)
-        if entries[columns].sum() > MOST_SHARE * rows.stored:
-            return Solver(problem, watch).solve(Start(point.coefficients), tolerance)
+        violations = np.abs(point.gradient[:, :-1]).max(axis=0) - l1
+        violations[used] = np.inf
+        count = min(max(LEAST_COLUMNS, 2 * len(used)), len(violations))
+        rough_rounds = rough_rounds - 1 if np.count_nonzero(violations > 0) > count else 0
+        best = np.argpartition(-violations, count - 1)[:count]
+        columns = np.sort(best) if rough_rounds > 0 else _grown(columns, best, violations)
+        if entries[columns].sum() > MOST_SHARE * rows.size.entries:
+            return Solver(problem, tolerance, watch).solve(Start(point.coefficients))
         accuracy = ROUGH_TOLERANCE if rough_rounds > 0 else tolerance
         coefficients, converged = _solve_on(problem, columns, point, accuracy)
         watch(point := problem.at(coefficients))
@@ -48,22 +48,19 @@ def solve(
             return Solution(point, converged)
 
 
-def _grown(columns: Integers, best: Integers, urges: Floats) -> Integers:
+def _grown(columns: Integers, best: Integers, violations: Floats) -> Integers:
     """Only a set that keeps growing is sure to end, so none leaves, and some column enters."""
     if np.isin(best, columns).all():
-        waiting = np.setdiff1d(np.flatnonzero(urges > 0), columns)
-        best = waiting[np.argsort(-urges[waiting])[: len(columns)]]
+        waiting = np.setdiff1d(np.flatnonzero(violations > 0), columns)
+        best = waiting[np.argsort(-violations[waiting])[: len(columns)]]
     return np.union1d(columns, best)
 
 
 def _solve_on(
     problem: Problem, columns: Integers, point: Point, tolerance: float | None
 ) -> tuple[Floats, bool]:
-    rows = problem.rows.columns(columns)
-    kept = np.append(columns, -1)
-    solution = Solver(replace(problem, rows=rows)).solve(
-        Start(point.coefficients[:, kept]), tolerance
-    )
+    narrow, kept = replace(problem, rows=problem.rows.columns(columns)), np.append(columns, -1)
+    solution = Solver(narrow, tolerance).solve(Start(point.coefficients[:, kept]))
     coefficients = np.zeros_like(point.coefficients)
     coefficients[:, kept] = solution.point.coefficients
     return coefficients, solution.converged

@@ -10,14 +10,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from logreg.arrays import Floats
 from logreg.config.keras_arguments import CALLBACKS
+from logreg.config.plugins import is_plugin, load_plugin, users_code
 from logreg.config.schema import Callback, Training
 from logreg.errors import ConfigError, TrainingError
 from logreg.matrices import Matrix
 from logreg.model.blueprint import Blueprint
 from logreg.model.network import build_network, coefficients_of, set_coefficients
-from logreg.plugins import is_plugin, load_plugin, users_code
+from logreg.runtime.arrays import Floats
 from logreg.training.minibatch.keras_objects import build
 
 STEERING = (keras.callbacks.EarlyStopping, keras.callbacks.ReduceLROnPlateau)

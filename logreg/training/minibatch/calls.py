@@ -1,13 +1,14 @@
 """Cutting a run into compiled calls, and preparing the batches of each."""
 
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from logreg.arrays import Array, Integers
-from logreg.parallel import in_background
+from logreg.runtime.arrays import Array, Integers
+from logreg.runtime.threads import in_background
 from logreg.strategies import Devices
 from logreg.strategies.startup import backend
 from logreg.training.examples import Examples
@@ -15,14 +16,57 @@ from logreg.training.minibatch.feeds import Feed, feed_for
 from logreg.training.minibatch.order import PADDING, Order, shares
 
 WORK_A_CALL = 5e8
-"""About a tenth of a second: long enough to hide the call, short enough for Ctrl-C."""
+"""In multiplications. About a tenth of a second: it hides the call, and lets Ctrl-C through."""
 STEP_OVERHEAD, EXCHANGE_OVERHEAD = 3000, 2e6
-MOST_HOST_ENTRIES = 2**21
-MOST_COPIED_BYTES = 44e6
+MOST_PREPARED_ROWS, MOST_PREPARED_BYTES = 2**21, 44e6
 MOST_RECORDED = 2**20
+"""Coefficients that one call hands back, over all its records."""
+
+
+@dataclass(frozen=True)
+class CallPlan:
+    """How a run's steps are cut into calls."""
+
+    steps: int
+    """Of a call. Whole epochs, if one fits."""
+    most_records: int
+    repeats: bool
+    """Whether every call trains on the same batches, which are then prepared once."""
+
+    @classmethod
+    def of(
+        cls,
+        examples: Examples,
+        order: Order,
+        overhead: float,
+        bytes_an_entry: int,
+        total: int,
+        stride: int,
+        pauses: bool,
+    ) -> Self:
+        """A record is made every `stride` steps. With `pauses`, each record ends its call."""
+        epoch, entries = order.steps_an_epoch, examples.matrix.stored / order.rows * order.batch
+        coefficients = examples.outputs * (examples.matrix.width + 1)
+        work_a_step = entries * (1 + examples.outputs / 4) + 4 * coefficients + overhead
+        by_memory = min(
+            MOST_PREPARED_ROWS / order.batch, MOST_PREPARED_BYTES / (entries * bytes_an_entry + 1)
+        )
+        repeats = order.seed is None and epoch <= max(by_memory, 1)
+        records = 1 if pauses else max(MOST_RECORDED // coefficients, 1)
+        limits = (
+            WORK_A_CALL / work_a_step,
+            np.inf if repeats else by_memory,
+            total,
+            records * stride,
+        )
+        steps = max(int(min(limits)), 1)
+        steps -= steps % epoch if steps >= epoch else 0
+        return cls(steps, min(steps // stride + 2, records), repeats and steps >= epoch)
 
 
 class Calls:
+    """For each replica: (the feed's tensors, labels, weights, counts of rows), each by step."""
+
     def __init__(
         self,
         examples: Examples,
@@ -32,44 +76,30 @@ class Calls:
         stride: int,
         pauses: bool,
     ) -> None:
-        """A record is made every `stride` epochs. With `pauses`, each record ends its call."""
         self._examples, self._order, self._devices = examples, order, devices
         replicas = devices.replicas
         self._replicas, self._first = (replicas.count, replicas.first) if replicas else (1, 0)
         own = len(replicas.devices) if replicas else 1
         self._feeds = [feed_for(examples.matrix, order.batch, devices) for _ in range(own)]
-        feed = self._feeds[0]
-        self.block, self.batch = feed.block, -(-order.batch // self._replicas)
-        epoch = order.steps_an_epoch
-        self.total, self._stride = epochs * epoch, stride * epoch
-        entries = examples.matrix.stored / order.rows * order.batch
-        size = examples.outputs * (examples.matrix.width + 1)
-        work = entries * (1 + examples.outputs / 4) + 4 * size + STEP_OVERHEAD
-        work += EXCHANGE_OVERHEAD if replicas else 0
-        prepared = MOST_HOST_ENTRIES / order.batch
-        prepared = min(prepared, MOST_COPIED_BYTES / (entries * feed.bytes_an_entry + 1))
-        self._repeats = order.seed is None and epoch <= max(prepared, 1)
-        steps = min(WORK_A_CALL / work, np.inf if self._repeats else prepared, self.total)
-        records = 1 if pauses else max(MOST_RECORDED // size, 1)
-        steps = max(int(min(steps, records * self._stride)), 1)
-        self._repeats &= steps >= epoch
-        self._steps = steps - steps % epoch if steps >= epoch else steps
-        self.most_records = min(self._steps // self._stride + 2, records)
+        self.block, self.batch = self._feeds[0].block, -(-order.batch // self._replicas)
+        self.total, self._stride = epochs * order.steps_an_epoch, stride * order.steps_an_epoch
+        costs = STEP_OVERHEAD + EXCHANGE_OVERHEAD * bool(replicas), self._feeds[0].bytes_an_entry
+        self.plan = CallPlan.of(examples, order, *costs, self.total, self._stride, pauses)
         self._next = self._begun(0)
 
     def ends(self, first: int) -> list[int]:
         """The steps after which the call that starts at `first` makes its records."""
-        last = min(first + self._steps, self.total)
+        last = min(first + self.plan.steps, self.total)
         due = range((first // self._stride + 1) * self._stride, last, self._stride)
-        return [*due, last][: self.most_records]
+        return [*due, last][: self.plan.most_records]
 
     def batches(self, first: int) -> Any:
         """Those of the call that starts at `first`. The next call's are prepared meanwhile."""
-        if self._repeats:
+        if self.plan.repeats:
             return self._one_epoch
         arrays = self._next[1].result()
         if self._next[0] != first:  # The run was resumed.
-            arrays = self._prepared(first, self._steps)
+            arrays = self._prepared(first, self.plan.steps)
         if (following := self.ends(first)[-1]) < self.total:
             self._next = self._begun(following)
         return self._sent(arrays)
@@ -79,7 +109,7 @@ class Calls:
         return self._sent(self._next[1].result())
 
     def _begun(self, first: int) -> tuple[int, Future[list[tuple[Array, ...]]]]:
-        count = self._order.steps_an_epoch if self._repeats else self._steps
+        count = self._order.steps_an_epoch if self.plan.repeats else self.plan.steps
         return first, in_background(self._prepared, first, count)
 
     def _prepared(self, first: int, count: int) -> list[tuple[Array, ...]]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from logreg.arrays import Floats
 from logreg.config.schema import EarlyStopping
+from logreg.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """How batches reach compiled code. `arrays` runs on the host, and `block` on the device."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +7,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from logreg.arrays import Array, Integers, Tensor
 from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors, SparseTensors
-from logreg.memory import aligned, aligned_empty
-from logreg.parallel import thread_count
-from logreg.spill import spilled
+from logreg.runtime.arrays import Array, Integers, Tensor
+from logreg.runtime.memory import aligned, aligned_empty
+from logreg.runtime.threads import thread_count
 from logreg.strategies import Devices
 from logreg.strategies.startup import backend
 
@@ -48,19 +46,15 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
         (send(matrix.scale.astype(np.float32)),) if is_compact and matrix.scale is not None else ()
     )
 
-    rooms: deque[Array] = deque()  # One fills while the other trains. New memory is slow.
-
     def gathered(rows: Integers) -> tuple[Array, ...]:
         if not is_compact:
             return (aligned(_float32(matrix.take(rows.ravel())).reshape(*rows.shape, -1)),)
-        if len(rooms) < 2:
-            rooms.append(aligned_empty((*rows.shape, matrix.width), matrix.values.dtype))
-        rooms.rotate()
-        return (np.take(matrix.values, rows, axis=0, out=rooms[0], mode="clip"),)
+        room = aligned_empty((*rows.shape, matrix.width), matrix.values.dtype)
+        return (np.take(matrix.values, rows, axis=0, out=room, mode="clip"),)
 
     # A second core gathers bytes faster than the step trains on them, which saves it a quarter.
     gathers_ahead = is_compact and not devices.gpu and thread_count() > 1
-    if gathers_ahead or devices.replicas or matrix.stored * size > devices.room:
+    if gathers_ahead or devices.replicas or matrix.stored * size > devices.room(matrix.storage):
         return Feed(scale, gathered, _gathered_block, size)
     values = send(matrix.values if is_compact else _float32(matrix))
     return Feed((*scale, values), lambda rows: (np.maximum(rows, 0),), _resident_block, 0)
@@ -69,7 +63,7 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
 def _float32(matrix: Matrix) -> Array:
     if matrix.shift is None and matrix.scale is None:
         is_large = matrix.stored > MOST_ENTRIES_IN_MEMORY
-        return (spilled if is_large else np.asarray)(matrix.values, np.float32)
+        return (matrix.storage.kept if is_large else np.asarray)(matrix.values, np.float32)
     return matrix.dense(np.float32)
 
 

@@ -1,12 +1,16 @@
-"""Keras optimizers and schedules from their settings."""
+"""Optimizers, schedules and losses from their settings."""
 
 from typing import Any
 
 import keras
 
+from logreg.config import schema
 from logreg.config.keras_arguments import OPTIMIZERS, SCHEDULES, Signature
+from logreg.config.plugins import is_plugin
 from logreg.config.schema import KerasObject, Optimizer, Schedule
 from logreg.errors import ConfigError
+from logreg.model.objective import Loss, RowLoss
+from logreg.training.minibatch.user_loss import UserLoss
 
 
 def build_optimizer(settings: Optimizer) -> Any:
@@ -15,6 +19,12 @@ def build_optimizer(settings: Optimizer) -> Any:
         rate = build(keras.optimizers.schedules, SCHEDULES, rate, "optimizer.learning_rate")
     extra = {} if rate is None else {"learning_rate": rate}
     return build(keras.optimizers, OPTIMIZERS, settings, "optimizer", **extra)
+
+
+def build_loss(settings: schema.Loss, outputs: int) -> Loss:
+    if is_plugin(settings.name):
+        return UserLoss.load(settings.name, outputs)
+    return RowLoss(settings.gamma if settings.name == "focal" else 0.0, settings.label_smoothing)
 
 
 def build(

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from logreg.arrays import Array, Floats, Tensor
 from logreg.config.schema import Optimizer
 from logreg.model.objective import Loss, Penalty, is_correct, one_hot
+from logreg.runtime.arrays import Array, Floats, Tensor
 from logreg.strategies.startup import backend
 from logreg.training.minibatch.feeds import BlockMaker
 from logreg.training.minibatch.keras_objects import build_optimizer

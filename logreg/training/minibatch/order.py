@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from logreg.arrays import Integers
+from logreg.runtime.arrays import Integers
 
 PADDING = -1
 FULLY_SHUFFLED_UP_TO, WINDOW_ROWS, RUN_ROWS = 2**22, 2**20, 256

@@ -4,8 +4,8 @@ from typing import Any
 
 from keras import ops
 
-from logreg.arrays import Tensor
 from logreg.config.schema import Optimizer
+from logreg.runtime.arrays import Tensor
 from logreg.strategies.startup import backend
 from logreg.training.minibatch.loop import Batch, Loop, StepRule
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from logreg.arrays import Array, Floats
 from logreg.config.schema import Optimizer, Training
 from logreg.errors import TrainingError
 from logreg.model.objective import Loss, Penalty
-from logreg.parallel import in_background, single_threaded_blas
+from logreg.runtime.arrays import Array, Floats
+from logreg.runtime.threads import in_background, single_threaded_blas
 from logreg.strategies import Devices
 from logreg.training.examples import Examples, validation_metrics
 from logreg.training.minibatch.callbacks import Callbacks
@@ -138,7 +138,7 @@ class Trainer:
                 self._loop.assign(self._callbacks.before(logged, self._loop.coefficients()))
             self._follow_chief()
         ends = self._calls.ends(first)
-        edges = np.zeros(self._calls.most_records + 1, np.int32)
+        edges = np.zeros(self._calls.plan.most_records + 1, np.int32)
         edges[1 : len(ends) + 1] = np.array(ends) - first
         arguments = np.int32(first % length), edges, np.int32(len(ends))
         self._totals, records = self._loop.run(

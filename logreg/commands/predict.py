@@ -1,0 +1,83 @@
+"""`logreg predict`: a file of any size in, a CSV file out, one chunk at a time."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import yaml
+
+from logreg.config.plugins import file_of, is_plugin
+from logreg.data.new_rows import Note
+from logreg.errors import ConfigError
+from logreg.experiment.finished import Run
+from logreg.features.encoder import unseen_levels
+from logreg.reporting import tables
+from logreg.runtime.arrays import Inputs
+from logreg.runtime.threads import ahead, single_threaded_blas
+from logreg.store.atomic import replacing
+from logreg.store.folder import CONFIG
+
+
+def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
+    """Without `out`, to standard output."""
+    if out is None:
+        return _write(run, path, sys.stdout.buffer, note)
+    _refuse_precious(out, path, run)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out.resolve()) as partial, partial.open("wb") as file:
+            _write(run, path, file, note)
+    except OSError as error:
+        raise ConfigError(
+            f"{out}: cannot write it: {error.strerror}. Give --out another place."
+        ) from None
+
+
+def _refuse_precious(out: Path, source: Path, run: Run) -> None:
+    if not os.path.exists(out):  # noqa: PTH110  Path.exists raises where it may not look.
+        return
+    if not out.is_file():
+        raise ConfigError(
+            f"{out}: it is not a regular file. Give --out a file's name, or leave it out to write "
+            "to standard output."
+        )
+    named = [*_files_in(yaml.safe_load((run.folder / CONFIG).read_bytes()))]
+    is_needed = any(os.path.exists(file) and out.samefile(file) for file in (source, *named))  # noqa: PTH110
+    if is_needed or any(map(out.resolve().is_relative_to, (run.folder.resolve(), *named))):
+        raise ConfigError(
+            f"{out}: that is the input, a file of the run, or data that it was trained on. "
+            "Give --out another name."
+        )
+
+
+def _files_in(settings: Any, key: str = "") -> Iterator[Path]:
+    """The data and the user's own code that a saved config names."""
+    if isinstance(settings, dict | list):
+        for name, value in settings.items() if isinstance(settings, dict) else enumerate(settings):
+            yield from _files_in(value, str(name))
+    elif isinstance(settings, str) and (is_plugin(settings) or key.endswith("path")):
+        yield file_of(settings) if is_plugin(settings) else Path(settings)
+
+
+def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
+    predictor, unseen = run.predictor, Counter[str]()
+
+    def pieces() -> Iterator[pa.Table]:
+        for table, counts in ahead(scored, predictor.encoder.chunks(path, note)):
+            unseen.update(counts)
+            yield table
+
+    def scored(inputs: Inputs) -> tuple[pa.Table, dict[str, int]]:
+        probabilities = np.exp(predictor.log_probabilities(inputs))
+        counts = predictor.encoder.unseen(inputs)
+        return tables.prediction_table(predictor, inputs, probabilities), counts
+
+    with single_threaded_blas():
+        tables.write_csv(pieces(), sink)
+    for sentence in unseen_levels(unseen):
+        note(sentence)

@@ -1,0 +1,126 @@
+"""The facts of a run. `experiment` fills them in, and `reporting` only words and draws them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from logreg.config import Config
+from logreg.data.labels import Classes
+from logreg.evaluation.boundary import Boundary
+from logreg.evaluation.intervals import Interval
+from logreg.evaluation.metrics import Calibration, Metrics, PerClass
+from logreg.evaluation.mistakes import Mistake
+from logreg.evaluation.predictor import Predictor
+from logreg.evaluation.scores import Scores
+from logreg.features.terms import ColumnLoss
+from logreg.model.objective import Penalty, PenaltyPath
+from logreg.runtime.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """What is known before training. Counts of rows are by split."""
+
+    classes: Classes
+    rows: dict[str, int]
+    features: int
+    notes: tuple[str, ...]
+    image_shape: tuple[int, ...] | None
+    rare_classes: dict[str, int]
+    copies: dict[str, int]
+    """Of a training row, in the splits that have enough of them to matter."""
+    unseen: dict[str, int]
+    """By column: the held-out cells with a level that training lacks."""
+    columns: list[tuple[str, str, str]] = field(default_factory=list)
+    """Each one's name, role and details."""
+    lost_columns: list[tuple[str, ColumnLoss]] = field(default_factory=list)
+    leaks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Inference:
+    coefficients: Floats
+    """The same fit, with zeros for collinear columns."""
+    errors: Floats
+    """In the columns' own units. NaN where there is none."""
+    collinear: Mask
+    """By column, bias last."""
+    separated: Mask
+    """By coefficient."""
+    marginal_effects: Floats
+    """The mean slope of each output's probability along each column, in its own units."""
+    statistics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Fit:
+    predictor: Predictor
+    objective: float
+    penalty: Penalty
+    converged: bool | None
+    steps: int
+    """Iterations of the exact solver, or epochs."""
+    path: PenaltyPath | None
+    seconds: float = 0.0
+    best_epoch: int | None = None
+    inference: Inference | None = None
+    reference_class: int | None = None
+    steering: frozenset[int] = frozenset()
+    """The positions of the callbacks that shaped it. Folds run only these."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    config: Config
+    data: DataFacts
+    fit: Fit
+    device: str
+    metrics: dict[str, Metrics]
+    """By split."""
+    headline: str
+    """The most trustworthy split that there is. The next five describe it."""
+    scores: Scores
+    intervals: dict[str, Interval]
+    baseline: Metrics
+    per_class: PerClass
+    calibration: Calibration
+    beats_baseline: bool
+    coefficients: pd.DataFrame
+    strongest: pd.DataFrame
+    """Some of those, each with a `bar` from −1 to 1."""
+    separated: list[str]
+    collinear: list[str]
+    mistakes: list[Mistake]
+    boundary: Boundary | None
+
+    def document(self) -> dict[str, Any]:
+        """The content of `metrics.json`."""
+        fit, classes = self.fit, self.data.classes
+        statistics = fit.inference and fit.inference.statistics
+        return {
+            "classes": classes.values,
+            "positive": None if classes.positive is None else classes.values[classes.positive],
+            "features": self.data.features,
+            "rows": self.data.rows,
+            "fit": {
+                "objective": fit.objective,
+                "l2": fit.penalty.l2,
+                "l1": fit.penalty.l1,
+                "converged": fit.converged,
+                "separation": self.separated,
+                "collinear": self.collinear,
+                "threshold": None if classes.positive is None else fit.predictor.threshold,
+                "iterations" if self.config.exact else "epochs": fit.steps,
+                **({} if fit.best_epoch is None else {"best_epoch": fit.best_epoch}),
+                "seconds": fit.seconds,
+                "device": self.device,
+            },
+            **self.metrics,
+            "headline": {
+                "split": self.headline,
+                "intervals": self.intervals,
+                "baseline": self.baseline,
+            },
+            **({"inference": statistics} if statistics else {}),
+        }

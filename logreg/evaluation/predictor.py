@@ -1,0 +1,50 @@
+"""Everything needed to score rows. Test scoring, `predict`, `evaluate` and `load` all use it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from logreg.data.labels import Classes
+from logreg.features import Encoder
+from logreg.matrices import Matrix
+from logreg.model.objective import log_probabilities
+from logreg.runtime.arrays import Floats, Inputs, Integers
+from logreg.runtime.threads import single_threaded_blas
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """From encoded rows."""
+
+    coefficients: Floats
+    """Shape (outputs, features + 1), bias last. One output describes the positive class."""
+    classes: Classes
+    threshold: float = 0.5
+
+    def of_matrix(self, matrix: Matrix) -> Floats:
+        """Log-probabilities, shape (rows, classes)."""
+        with single_threaded_blas():
+            logits = matrix.matmul(self.coefficients).T
+        result = matrix.storage.by_row(lambda piece: log_probabilities(piece.T).T, logits)
+        flipped = len(self.coefficients) == 1 and self.classes.positive == 0
+        return result[:, ::-1] if flipped else result
+
+    def decide(self, probabilities: Floats) -> Integers:
+        positive = self.classes.positive
+        if positive is None:
+            return np.asarray(probabilities.argmax(axis=1))
+        return np.where(probabilities[:, positive] >= self.threshold, positive, 1 - positive)
+
+    @property
+    def output_names(self) -> list[str]:
+        if len(self.coefficients) > 1:
+            return list(self.classes.names)
+        return [self.classes.names[self.classes.positive or 0]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictor(Scorer):
+    encoder: Encoder
+
+    def log_probabilities(self, inputs: Inputs) -> Floats:
+        return self.of_matrix(self.encoder.matrix(inputs))

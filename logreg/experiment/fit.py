@@ -1,0 +1,158 @@
+"""Step two: choose the penalty, train, and choose the threshold."""
+
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from logreg.config import Config
+from logreg.evaluation.findings import Fit
+from logreg.evaluation.predictor import Predictor
+from logreg.evaluation.scores import Scores
+from logreg.evaluation.threshold import best_threshold
+from logreg.experiment.prepare import Prepared, prepare, reference_class
+from logreg.inference.wald import MAX_COEFFICIENTS, Design, infer
+from logreg.model.objective import Penalty
+from logreg.runtime.threads import single_threaded_blas
+from logreg.strategies import Devices
+from logreg.sums.placement import placed
+from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, find_optimum
+from logreg.training.progress import Observer
+from logreg.training.snapshots import Checkpoints
+
+_DESCENDING = threading.Lock()
+"""Runs share compiled loops, variables included, so one descends at a time."""
+
+
+def fit(
+    prepared: Prepared,
+    devices: Devices,
+    observe: Observer | None = None,
+    checkpoints: Checkpoints | None = None,
+    callbacks: frozenset[int] | None = None,
+) -> Fit:
+    """By the exact solver or a Keras optimizer. `callbacks` picks some of those, by position."""
+    if prepared.config.exact:
+        result = _solve(prepared, devices, observe)
+    else:
+        result = _descend(prepared, devices, observe, checkpoints, callbacks)
+    threshold = _threshold(prepared, result, devices)
+    return replace(result, predictor=replace(result.predictor, threshold=threshold))
+
+
+def out_of_fold(
+    prepared: Prepared, config: Config, count: int, devices: Devices, callbacks: frozenset[int]
+) -> list[Scores]:
+    """Repeat the whole fit inside each fold of the training rows, and score the rest."""
+    # A fold may lack the reference level, which changes no prediction.
+    config, rows, scores = _changed(config, "features", reference={}), prepared.dataset.train, []
+    for inside, held in rows.folds(count, config.data.seed):
+        part = prepare(
+            replace(prepared.dataset, train=rows.where(inside)), prepared.classes, config
+        )
+        scores.append(
+            Scores.of(fit(part, devices, callbacks=callbacks).predictor, rows.where(held))
+        )
+    return scores
+
+
+def _optimum(prepared: Prepared, devices: Devices, observe: Observer | None) -> Optimum:
+    loss, rows = prepared.config.loss, prepared.dataset.train
+    return find_optimum(
+        prepared.train,
+        loss.l2 or 0.0,
+        loss.l1,
+        partial(rows.folds, seed=prepared.config.data.seed),
+        prepared.validation,
+        observe,
+        partial(placed, devices),
+        rows.observations if loss.firth else None,
+    )
+
+
+def _solve(prepared: Prepared, devices: Devices, observe: Observer | None) -> Fit:
+    started, found = time.perf_counter(), _optimum(prepared, devices, observe)
+    predictor = Predictor(found.coefficients, prepared.classes, encoder=prepared.encoder)
+    outcome = found.objective, found.penalty, found.converged, found.iterations, found.path
+    result = Fit(predictor, *outcome)
+    result = _with_inference(prepared, result) if prepared.config.unpenalised else result
+    return replace(result, seconds=time.perf_counter() - started)
+
+
+def _with_inference(prepared: Prepared, result: Fit) -> Fit:
+    config, rows = prepared.config, prepared.dataset.train
+    coefficients, reference = result.predictor.coefficients, None
+    if len(coefficients) > 1:
+        reference = reference_class(config, prepared.classes)
+        coefficients = coefficients - coefficients[reference]
+    if coefficients.size <= MAX_COEFFICIENTS:
+        units = prepared.encoder.units()
+        design = Design(rows.observations, reference, *units, rows.groups, config.loss.firth)
+        with single_threaded_blas(), np.errstate(all="ignore"):
+            inference = infer(Centred.of(prepared.train), coefficients, design)
+        objective = inference.statistics["deviance"] / (2 * design.observations)
+        if config.loss.class_weight:  # The weighted loss is no likelihood.
+            inference = replace(inference, errors=inference.errors * np.nan, statistics={})
+        coefficients = inference.coefficients
+        result = replace(result, objective=objective, inference=inference)
+    predictor = replace(result.predictor, coefficients=coefficients)
+    return replace(result, predictor=predictor, reference_class=reference)
+
+
+def _descend(
+    prepared: Prepared,
+    devices: Devices,
+    observe: Observer | None,
+    checkpoints: Checkpoints | None,
+    callbacks: frozenset[int] | None,
+) -> Fit:
+    from logreg.training.minibatch.keras_objects import build_loss  # These import Keras.
+    from logreg.training.minibatch.trainer import Recipe, Trainer
+
+    config, train, started = prepared.config, prepared.train, time.perf_counter()
+    loss, path = build_loss(config.loss, train.outputs), None
+    if config.loss.l2 == "auto" or config.loss.l1 == "auto":
+        optimum = _optimum(prepared, devices, None)
+        penalty, path = optimum.penalty, optimum.path
+    else:
+        penalty = Penalty(config.loss.l2 or 0.0, config.loss.l1)
+    summed, bias = config.loss.reduction == "sum", config.model.initial_bias
+    recipe = Recipe(
+        config.optimizer, config.training, loss, penalty, summed, bias, config.seed, callbacks
+    )
+    searching = time.perf_counter() - started
+    with _DESCENDING:
+        started = time.perf_counter()
+        descent = Trainer(train, prepared.validation, recipe, devices).train(observe, checkpoints)
+        seconds = searching + time.perf_counter() - started
+    with single_threaded_blas():
+        objective = train.measure(descent.coefficients, loss, penalty)["loss"]
+    predictor = Predictor(descent.coefficients, prepared.classes, encoder=prepared.encoder)
+    result = Fit(predictor, objective, penalty, None, descent.epochs, path, seconds)
+    return replace(result, best_epoch=descent.best_epoch, steering=descent.steering)
+
+
+def _threshold(prepared: Prepared, result: Fit, devices: Devices) -> float:
+    """From the validation rows, else from folds."""
+    config, goal = prepared.config, prepared.config.evaluation.threshold
+    if isinstance(goal, float):
+        return goal
+    if prepared.dataset.validation and prepared.validation:
+        parts = [
+            Scores.of(result.predictor, prepared.dataset.validation, prepared.validation.matrix)
+        ]
+    else:
+        plain = _changed(
+            _changed(config, "evaluation", threshold=0.5), "loss", **vars(result.penalty)
+        )
+        parts = out_of_fold(prepared, plain, INNER_FOLDS, devices, result.steering)
+    # Only a fold can lack a class here, as `refuse_impossible` has seen the whole.
+    rankings = Scores.joined(parts).rankings.values() if parts else ()
+    return next((best_threshold(ranking, goal) for ranking in rankings), 0.5)
+
+
+def _changed(config: Config, section: str, **settings: object) -> Config:
+    changed = getattr(config, section).model_copy(update=settings)
+    return config.model_copy(update={section: changed})

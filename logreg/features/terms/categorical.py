@@ -1,0 +1,180 @@
+"""One column of levels as one-hot features."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from logreg.config.schema import Features
+from logreg.data.tables.frame import Frame, by_column
+from logreg.data.tables.levels import Folder, Lookup, case_matters, in_order
+from logreg.data.tables.names import name_key, says_id
+from logreg.data.tables.roles import MANY_VALUES, are_nearly_numbers
+from logreg.data.tables.schema import TableSchema
+from logreg.errors import DataError, counted, suggestion
+from logreg.features.terms import ColumnLoss, Entries, TableTerm, calendar
+from logreg.runtime.arrays import Integers
+
+BLANK, POOLED = "(missing)", "(other)"
+REFERENCE, UNSEEN = -1, -2
+POOL_FROM_LEVELS = 100
+LEAST_ROWS_A_LEVEL = 3
+MOST_LEVELS, MOST_JUDGED = 5000, 2000
+
+
+class CategoricalTerm(TableTerm):
+    kind: Literal["categorical"] = "categorical"
+    column: str
+    part: str | None = None
+    """Of a date or a time, such as its month."""
+    levels: list[str]
+    shares: list[float]
+    """Of the training rows. An unseen level scores as this mixture of the levels."""
+    pooled: list[str]
+    """Rare levels, which share the last feature."""
+    reference: str | None
+    exact_case: bool
+    respelled: int
+    """How many spellings were merged into another, such as `paris` into `Paris`."""
+
+    @classmethod
+    def fit(
+        cls, frame: Frame, column: str, part: str | None, drop: bool, reference: str | None
+    ) -> Self:
+        values = _levels(frame, column, part)
+        by_code = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)
+        pairs = zip([BLANK, *values.categories.tolist()], by_code.tolist(), strict=True)
+        spellings = sorted(((x, count) for x, count in pairs if count), key=lambda p: (-p[1], p[0]))
+        texts = [text for text, _ in spellings]
+        exact_case, merged = case_matters(texts, says_id(column)), Counter[str]()
+        for level, (_, count) in zip(_folder(exact_case).levels(texts), spellings, strict=True):
+            merged[level] += count
+        kept = dict(merged)
+        if len(merged) > POOL_FROM_LEVELS:
+            kept = {x: n for x, n in merged.most_common(MOST_LEVELS) if n >= LEAST_ROWS_A_LEVEL}
+        pooled = [level for level in merged if level not in kept]
+        levels = in_order([level for level in kept if level != BLANK]) + [BLANK] * (BLANK in kept)
+        if pooled:
+            levels += [POOLED] * (POOLED not in kept)
+            kept[POOLED] = sum(merged[level] for level in pooled)
+        baseline = _baseline(column, levels, reference, exact_case) if drop else None
+        levels = [level for level in levels if level != baseline]
+        return cls(
+            column=column,
+            part=part,
+            levels=levels,
+            shares=[kept[level] / len(values) for level in levels],
+            pooled=pooled,
+            reference=baseline,
+            exact_case=exact_case,
+            respelled=len(spellings) - len(merged),
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @property
+    def slots(self) -> int:
+        return min(self.width, 1)
+
+    def sources(self) -> list[str]:
+        return [self.column]
+
+    def names(self) -> list[str]:
+        return [f"{_title(self.column, self.part)}={level}" for level in self.levels]
+
+    def details(self) -> dict[str, str]:
+        facts = [counted(self.width + (self.reference is not None), "level")]
+        facts += [f"{len(self.pooled):,} rare ones pooled"] * bool(self.pooled)
+        facts += [f"{counted(self.respelled, 'other spelling')} merged"] * bool(self.respelled)
+        facts += [f"reference {self.reference}"] * (self.reference is not None)
+        return {} if self.part else {self.column: ", ".join(facts)}
+
+    def losses(self) -> list[tuple[str, ColumnLoss]]:
+        levels = [*self.levels[:MOST_JUDGED], *self.pooled[:MOST_JUDGED]]
+        verdicts = {
+            ColumnLoss.NEARLY_NUMBERS: len(levels) > MANY_VALUES and are_nearly_numbers(levels),
+            ColumnLoss.POOLED: self.pooled and (self.reference == POOLED or self.shares[-1] >= 0.5),
+        }
+        return [(self.column, loss) for loss, holds in verdicts.items() if holds]
+
+    def unseen(self, inputs: Frame) -> dict[str, int]:
+        if self.part:
+            return {}
+        unknown = self._lookup(values := inputs[self.column]) == UNSEEN
+        return {self.column: int(np.count_nonzero(unknown[values.codes]))}
+
+    def entries(self, frame: Frame) -> Entries:
+        values, others = _levels(frame, self.column, self.part), None
+        by_code, codes = self._lookup(values), values.codes
+        if UNSEEN in by_code and (unseen := (by_code == UNSEEN)[codes]).any():
+            others = sparse.csr_array(unseen[:, None]) @ sparse.csr_array([self.shares])
+        ones, columns = (by_code >= 0).astype(float), np.maximum(by_code, 0)
+        return Entries(
+            lambda at: ones[None, codes[at]], lambda at: columns[None, codes[at]], others
+        )
+
+    def _lookup(self, values: pd.Categorical) -> Integers:
+        """By code: the feature, `REFERENCE` or `UNSEEN`. A blank's code is -1, so it is last."""
+        found = self._known.find(values.categories.tolist())
+        found.append(self._known.positions.get(BLANK))
+        return np.array([UNSEEN if position is None else position for position in found], np.int32)
+
+    @cached_property
+    def _known(self) -> Lookup:
+        pool = REFERENCE if self.reference == POOLED else len(self.levels) - 1
+        positions = dict.fromkeys(self.pooled, pool) | {x: i for i, x in enumerate(self.levels)}
+        positions |= {} if self.reference is None else {self.reference: REFERENCE}
+        return Lookup(positions, _folder(self.exact_case))
+
+
+def fit_categorical(
+    frame: Frame, table: TableSchema, settings: Features, drop: bool
+) -> list[CategoricalTerm]:
+    """For each column of levels, and for each part of a date or time that varies."""
+    wanted: list[tuple[str, str | None]] = [(name, None) for name in table.having("categorical")]
+    wanted += [(name, part) for name in table.having("date") for part in calendar.PARTS]
+    wanted += [(name, "hour") for name in table.having("time of day")]
+    titles = {name_key(_title(*each)): each for each in wanted}
+    for name in (name for name in settings.reference if name_key(name) not in titles):
+        advice = suggestion(name, [_title(*each) for each in wanted]) if wanted else ""
+        raise DataError(
+            f'features.reference: "{name}" is not a categorical column. If it holds numbers, '
+            f"list it in features.categorical. {advice}"
+        )
+    references = {titles[name_key(name)]: level for name, level in settings.reference.items()}
+
+    def fitted(each: tuple[str, str | None]) -> CategoricalTerm:
+        return CategoricalTerm.fit(frame, *each, drop, references.get(each))
+
+    terms = by_column(fitted, wanted, len(frame), frame.storage).values()
+    return [term for term in terms if not term.part or term.width + drop > 1]
+
+
+def _levels(frame: Frame, column: str, part: str | None) -> pd.Categorical:
+    return calendar.part(frame[column], part) if part else frame[column]
+
+
+def _title(column: str, part: str | None) -> str:
+    return f"{column} ({part})" if part else column
+
+
+def _folder(exact_case: bool) -> Folder:
+    """Among features, `Paris.` is `Paris` too. Among labels it is refused."""
+    return Folder(exact_case, drops_full_stop=True)
+
+
+def _baseline(column: str, levels: list[str], reference: str | None, exact_case: bool) -> str:
+    if reference is None:
+        return levels[0]
+    known = Lookup({level: index for index, level in enumerate(levels)}, _folder(exact_case))
+    if (index := known.find([reference])[0]) is None:
+        raise DataError(
+            f'features.reference: column "{column}" has no level "{reference}" in the training '
+            f"rows. {suggestion(reference, levels)}"
+        )
+    return levels[index]

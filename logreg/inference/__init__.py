@@ -1,0 +1,1 @@
+"""Standard errors, tests and separation, for fits without a penalty."""

@@ -1,0 +1,155 @@
+"""`RowSums` in NumPy, over the blocks of a matrix, on all cores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from logreg.matrices import Block, Matrix, logits_of
+from logreg.model.objective import one_hot
+from logreg.runtime.arrays import Array, Floats, Integers, Mask, Tensor
+from logreg.runtime.threads import in_threads, spans
+from logreg.sums.protocol import Chances, Moments, Size
+from logreg.sums.row_terms import RowTerm, block_sums, residuals_of, variances
+
+FLOAT32_FROM_ENTRIES = 2**20
+"""On less data, float64 costs no more time, and saves the change of precision."""
+MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
+"""A subset is copied only if that is cheap. Else the other rows get no weight."""
+ROWS_A_PIECE = 1024
+"""A sample is copied in pieces, so that each thread holds little of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class HostSums:
+    matrix: Matrix
+    labels: Integers
+    weights: Floats
+    outputs: int
+
+    @cached_property
+    def size(self) -> Size:
+        matrix = self.matrix
+        is_narrow = matrix.stored >= FLOAT32_FROM_ENTRIES and matrix.fits_float32
+        shape, dtype = (self.outputs, matrix.width + 1), np.float32 if is_narrow else np.float64
+        return Size(matrix.rows, matrix.stored, shape, dtype, self.by_class(np.asarray))
+
+    def sum(self, term: RowTerm, coefficients: Floats, dtype: Any = np.float64) -> tuple[Any, Any]:
+        total, *parts = self._pass(term, self.matrix.scaled(coefficients), dtype)
+        return total, self.matrix.scaled(np.concatenate(parts, axis=1)) if parts else None
+
+    def _pass(self, term: RowTerm, stored: Floats, dtype: Any) -> tuple[Any, ...]:
+        def of_block(span: slice, block: Block) -> tuple[Tensor, ...]:
+            weights = self.weights[span].astype(dtype, copy=False)
+            sums = block_sums(np, term, block, stored, self._targets(span, dtype), weights)
+            return sums if dtype is np.float64 else tuple(map(np.float64, sums))
+
+        return self.matrix.add_up(of_block, len(stored), dtype)
+
+    def moments(self, term: RowTerm, coefficients: Floats, keep: bool = False) -> Moments:
+        matrix, stored = self.matrix, self.matrix.scaled(coefficients)
+        kept = matrix.storage.empty((self.outputs, matrix.rows * keep), np.float32)
+
+        def of_block(span: slice, block: Block) -> tuple[Floats, ...]:
+            logits = logits_of(block, stored)
+            responses: Any = term(
+                np, logits, self._targets(span, logits.dtype), self.weights[span]
+            )[1]
+            if keep:
+                kept[:, span] = responses
+            return responses.sum(1), block.rmatmul(responses), block.squared().rmatmul(responses)
+
+        total, first, second = matrix.add_up(of_block, self.outputs, self.size.fast_type)
+        if not np.isfinite(second).all():
+            total, first, second = matrix.add_up(of_block, self.outputs)
+        first, second = (matrix.scaled(np.column_stack([sums, total])) for sums in (first, second))
+        return Moments(first, matrix.scaled(second), kept)
+
+    def hessian(
+        self, coefficients: Floats, residuals: Callable[..., Floats] = residuals_of
+    ) -> Floats:
+        """`residuals` gives p − y from the logits and the targets."""
+        stored, size = self.matrix.scaled(coefficients), self.matrix.width + 1
+
+        def of_block(span: slice, block: Block) -> tuple[Floats]:
+            logits, roots = logits_of(block, stored), np.sqrt(self.weights[span])
+            if self.outputs == 1 and residuals is residuals_of:  # √(p(1 − p)), more cheaply.
+                return (block.gram(roots / (2 * np.cosh(logits / 2))),)
+            errors = residuals(logits, targets := self._targets(span))
+            diagonal = np.sqrt(variances(np, errors)) * roots
+            if self.outputs == 1:
+                return (block.gram(diagonal),)
+            hessian = -block.gram(np.maximum(errors + targets, 0) * roots)
+            for output in range(self.outputs):
+                own = slice(output * size, (output + 1) * size)
+                hessian[own, own] = block.gram(diagonal[output : output + 1])
+            return (hessian,)
+
+        return self.matrix.scaled_gram(self.matrix.add_up(of_block, self.outputs)[0])
+
+    def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
+        def gram(drawn: tuple[Floats, tuple[Integers, Floats]]) -> Floats:
+            own, (chosen, chances) = drawn
+            roots = np.sqrt(own[chosen] / chances)
+            total = np.zeros((self.matrix.width + 1,) * 2, dtype)
+            for piece in spans(len(chosen), ROWS_A_PIECE):
+                total += self.matrix.take(chosen[piece]).gram(roots[None, piece], dtype)
+            return total
+
+        pairs = zip(responses, rates, strict=False)
+        return in_threads(gram, [(own, self._draw(own * rate, rng)) for own, rate in pairs])
+
+    def sample(self, chances: Chances, rng: Any) -> tuple["HostSums", "HostSums"]:
+        chosen, own = self._draw(chances(self.labels, self.weights), rng)
+        drawn = self._take(chosen)
+        return drawn, replace(drawn, weights=drawn.weights / own)
+
+    def subset(self, chosen: Mask | None, factor: float = 1.0) -> "HostSums":
+        if chosen is not None and self._is_worth_copying(chosen):
+            return self._take(np.flatnonzero(chosen)).subset(None, factor)
+        weights = self.weights * factor if chosen is None else self.weights * chosen * factor
+        return replace(self, weights=self.matrix.storage.kept(weights))
+
+    def columns(self, chosen: Integers) -> "HostSums":
+        return HostSums(self.matrix.columns(chosen), self.labels, self.weights, self.outputs)
+
+    def entries_by_column(self) -> Integers:
+        return self.matrix.entries_by_column()
+
+    def by_class(self, of_weights: Callable[[Floats], Array], chosen: Mask | None = None) -> Floats:
+        values = of_weights(self.weights) if chosen is None else of_weights(self.weights) * chosen
+        return np.bincount(self.labels, values, max(self.outputs, 2)).astype(np.float64)
+
+    def agreed(self, array: Floats) -> Floats:
+        return array
+
+    def part(self, span: slice) -> Self:
+        own = self.matrix.take(span), self.labels[span], self.weights[span]
+        return type(self)(*own, self.outputs)
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        """p − y, shape (outputs, rows)."""
+
+        def of_piece(logits: Floats, labels: Integers) -> Floats:
+            return residuals_of(logits.T, one_hot(np, labels, self.outputs, "float64")).T
+
+        return self.matrix.storage.by_row(
+            of_piece, self.matrix.matmul(coefficients).T, self.labels
+        ).T
+
+    def _is_worth_copying(self, chosen: Mask) -> bool:
+        is_small = np.count_nonzero(chosen) < MOST_COPIED_SHARE * len(chosen)
+        return bool(is_small and self.matrix.stored <= MOST_COPIED_ENTRIES)
+
+    def _targets(self, span: slice, dtype: Any = np.float64) -> Floats:
+        return np.asarray(one_hot(np, self.labels[span], self.outputs, dtype))
+
+    def _draw(self, chances: Floats, rng: Any) -> tuple[Integers, Floats]:
+        chosen = np.flatnonzero(rng.random(self.matrix.rows) < chances)
+        return chosen, np.minimum(chances[chosen], 1.0)
+
+    def _take(self, chosen: Integers) -> "HostSums":
+        own = self.matrix.take(chosen), self.labels[chosen], self.weights[chosen]
+        return HostSums(*own, self.outputs)

@@ -1,0 +1,57 @@
+"""The Hessian from all rows, or an estimate of it that costs a few passes."""
+
+import numpy as np
+
+from logreg.runtime.arrays import Floats
+from logreg.sums import RowSums, row_terms
+from logreg.sums.protocol import Moments
+from logreg.training.exact.curvature import Blocks, Curvature, Diagonal
+from logreg.training.exact.plan import Plan
+from logreg.training.exact.problem import Problem
+
+ROWS_A_COLUMN_WHOLE = 50
+ROWS_A_COLUMN_BLOCK = 5
+"""Blocks leave out the coupling between classes, so more rows than this would not improve them."""
+
+
+def exact_curvature(problem: Problem, coefficients: Floats) -> Blocks:
+    return Blocks([problem.rows.hessian(coefficients)], problem.penalty.l2, coefficients.shape)
+
+
+def estimate_curvature(
+    problem: Problem, plan: Plan, coefficients: Floats, effort: int, rng: np.random.Generator
+) -> Curvature:
+    """Rows are drawn by their own curvature, w · p(1 − p). `effort` multiplies their number."""
+    rows, l2, (outputs, width) = problem.rows, problem.penalty.l2, coefficients.shape
+    wanted = effort * max(ROWS_A_COLUMN_WHOLE * outputs * width, rows.size.rows // 32)
+    if plan.is_whole and rows.size.rows < 2 * wanted:
+        return exact_curvature(problem, coefficients)
+    moments = rows.moments(row_terms.curvatures, coefficients, keep=plan.curvature != "diagonal")
+    if plan.curvature == "diagonal":
+        return Diagonal(moments.first, moments.second, l2)
+    if plan.is_whole:
+        rate = wanted / max(moments.first[:, -1].sum(), row_terms.NEGLIGIBLE)
+        _, sample = rows.sample(lambda *_: moments.responses.sum(axis=0) * rate, rng)
+        hessians = [_topped_up(sample.hessian(coefficients), moments.second)]
+    else:
+        wanted = effort * max(ROWS_A_COLUMN_BLOCK * width, rows.size.rows // (8 * outputs))
+        hessians = _class_blocks(rows, moments, wanted, not coefficients[:, :-1].any(), rng)
+    return Blocks(hessians, l2, coefficients.shape)
+
+
+def _class_blocks(
+    rows: RowSums, moments: Moments, wanted: int, are_alike: bool, rng: np.random.Generator
+) -> list[Floats]:
+    """With a zero kernel the blocks `are_alike`: they differ only by each class's variance."""
+    diagonal, totals = moments.second, np.maximum(moments.second[:, -1], row_terms.NEGLIGIBLE)
+    dtype = np.float32 if totals.min() > 1e-20 and diagonal.max() < 1e20 else np.float64
+    rates = (wanted if wanted < rows.size.rows else np.inf) / totals[: 1 if are_alike else None]
+    blocks = list(map(_topped_up, rows.grams(moments.responses, rates, rng, dtype), diagonal))
+    return [blocks[0] * dtype(total / totals[0]) for total in totals] if are_alike else blocks
+
+
+def _topped_up(hessian: Floats, diagonal: Floats) -> Floats:
+    """Give the exact diagonal to columns that the sample missed: rare levels, and outliers."""
+    sampled, exact = hessian.diagonal(), diagonal.ravel()
+    np.fill_diagonal(hessian, np.where(sampled < exact / 2, exact, sampled))
+    return hessian

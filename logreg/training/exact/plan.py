@@ -1,0 +1,73 @@
+"""The solver's choices: one plan from the problem's size, and a rule for renewing curvature."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from logreg.sums import Size
+
+NEWTON_THROUGHOUT_UP_TO = 2e6
+"""Rows × coefficients² for which the exact Hessian at every step is the quickest way."""
+ALWAYS_WHOLE_UP_TO = 400
+"""Coefficients for which factoring the whole Hessian costs next to nothing."""
+MOST_FACTORED, MOST_BLOCK_ENTRIES = 2500, 4e7
+FACTORING_PER_ENTRY = 3000
+"""Factoring pays while width³ is below this many times the stored entries."""
+SAMPLE_SHARE, SAMPLE_ROWS_A_COEFFICIENT, LEAST_SAMPLE_ROWS = 1 / 20, 40, 2000
+SLOW = 1 / 8
+"""A step that leaves more than this share of the decrement is slow."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    approaches: bool
+    """Whether cheap steps come before Newton's."""
+    curvature: Literal["whole", "blocks", "diagonal"]
+    """What stands in for the Hessian in those: all of it, a block for each class, or a diagonal."""
+    sample_rows: int
+    """Of a tall problem: those that give the start, and the first try at a proof. Else 0."""
+    factors: bool
+    """Whether Newton's equations may be solved by Cholesky. Else conjugate gradients do it."""
+
+    @classmethod
+    def of(cls, size: Size) -> Self:
+        (outputs, width), count = size.shape, size.shape[0] * size.shape[1]
+        pays = width <= MOST_FACTORED and width**3 <= FACTORING_PER_ENTRY * size.entries
+        pays |= width <= ALWAYS_WHOLE_UP_TO
+        whole = pays if outputs == 1 else count <= ALWAYS_WHOLE_UP_TO
+        blocks = pays and outputs * width**2 <= MOST_BLOCK_ENTRIES
+        least = max(SAMPLE_ROWS_A_COEFFICIENT * count, LEAST_SAMPLE_ROWS)
+        sample = max(int(SAMPLE_SHARE * size.rows), least)
+        return cls(
+            approaches=size.rows * count**2 > NEWTON_THROUGHOUT_UP_TO,
+            curvature="whole" if whole else "blocks" if blocks else "diagonal",
+            sample_rows=sample if whole and size.rows >= 4 * sample else 0,
+            factors=whole or count <= MOST_FACTORED,
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        return self.curvature == "whole"
+
+
+class Renewal:
+    """Estimate the curvature anew after a failed line search, or after a slow step that is due.
+
+    A whole Hessian is cheap and good, so it is due every few steps. The others are due ever more
+    rarely, and L-BFGS keeps its pairs across their renewal.
+    """
+
+    def __init__(self, plan: Plan, is_warm: bool) -> None:
+        self._is_whole, self._decrement = plan.is_whole, np.inf
+        self._due = 2 if plan.is_whole else 8 if is_warm else 3
+        self.effort = 1
+        """Multiplies the rows that are sampled."""
+
+    def is_needed(self, step: int, decrement: float, failed: bool) -> bool:
+        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement
+        self._decrement = self._decrement if failed else decrement
+        if failed or is_slow:
+            self.effort *= 2 if failed or (self._is_whole and step > 10) else 1
+            self._due = step + 3 + step // 4 if self._is_whole else int(2.5 * step) + 3
+        return failed or is_slow
