@@ -9,7 +9,8 @@ from benchmarks.minibatch import RECIPE
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.runtime.threads import in_threads, single_threaded_blas, thread_count
-from logreg.training.exact.problem import Problem, WeightedRows
+from logreg.training.exact.problem import Problem
+from logreg.sums import HostSums
 
 
 def arithmetic(threads):
@@ -34,10 +35,10 @@ def exact_pass():
     ):
 
         def one_pass(X=X, y=y, outputs=outputs):
-            rows = WeightedRows(Matrix(X), y, np.full(len(y), 1 / len(y)), outputs)
-            problem, coefficients = Problem(rows, Penalty()), np.full(rows.shape, 0.01)
+            rows = HostSums(Matrix(X), y, np.full(len(y), 1 / len(y)), outputs)
+            problem, coefficients = Problem(rows, Penalty()), np.full(rows.size.shape, 0.01)
             with single_threaded_blas():
-                return quickest(lambda: problem.at(coefficients, rows.fast_type))[0]
+                return quickest(lambda: problem.at(coefficients, rows.size.fast_type))[0]
 
         seconds = isolated(one_pass)
         limit, name = max(

@@ -17,7 +17,6 @@ from logreg.config import load_config
 from logreg.experiment.fit import fit, out_of_fold
 from logreg.reporting.terminal import Terminal
 from logreg.runner import load_prepared, start
-from logreg.runtime.storage import spilling
 from logreg.store.folder import RunFolder
 from logreg.strategies import Devices
 
@@ -36,8 +35,7 @@ def config_for(path):
 def fit_ours(config):
     """From the file to a fitted predictor: the steps of a run that come before its report."""
     checked = load_config(config)
-    with spilling(checked.data.stream):
-        seconds, result = timed(lambda: fit(load_prepared(checked), Devices()))
+    seconds, result = timed(lambda: fit(load_prepared(checked), Devices()))
     return seconds, peak_gigabytes(), result
 
 
@@ -85,7 +83,7 @@ def predict():
 def folds():
     def ours(path):
         prepared = load_prepared(load_config(config_for(path)))
-        return quickest(lambda: out_of_fold(prepared, prepared.config, 5, Devices()))[0]
+        return quickest(lambda: out_of_fold(prepared, prepared.config, 5, Devices(), frozenset()))[0]
 
     def peer(path):
         X, y = plain_sklearn.read(path)
