@@ -9,8 +9,8 @@ from benchmarks.minibatch import RECIPE
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.runtime.threads import in_threads, single_threaded_blas, thread_count
-from logreg.training.exact.problem import Problem
 from logreg.sums import HostSums
+from logreg.training.exact.problem import Problem
 
 
 def arithmetic(threads):

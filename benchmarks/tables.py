@@ -83,7 +83,9 @@ def predict():
 def folds():
     def ours(path):
         prepared = load_prepared(load_config(config_for(path)))
-        return quickest(lambda: out_of_fold(prepared, prepared.config, 5, Devices(), frozenset()))[0]
+        return quickest(lambda: out_of_fold(prepared, prepared.config, 5, Devices(), frozenset()))[
+            0
+        ]
 
     def peer(path):
         X, y = plain_sklearn.read(path)

@@ -10,26 +10,12 @@ if TYPE_CHECKING:
     from logreg.experiment.finished import Run, load
     from logreg.runner import resume, train
 
-__all__ = [
-    "ConfigError",
-    "DataError",
-    "DataWarning",
-    "LogisticRegression",
-    "Run",
-    "TrainingError",
-    "load",
-    "resume",
-    "train",
-]
+__all__ = ["LogisticRegression", "Run", "load", "resume", "train"]
+__all__ += ["ConfigError", "DataError", "DataWarning", "TrainingError"]
 
 # Imported on first use, so that `logreg --help` and a config error wait for none of them.
-_HOMES = {
-    "LogisticRegression": "estimator",
-    "Run": "experiment.finished",
-    "load": "experiment.finished",
-    "resume": "runner",
-    "train": "runner",
-}
+_HOMES = dict.fromkeys(("Run", "load"), "experiment.finished") | {"LogisticRegression": "estimator"}
+_HOMES |= dict.fromkeys(("resume", "train"), "runner")
 
 
 def __getattr__(name: str) -> Any:

@@ -27,7 +27,8 @@ from logreg.runtime.arrays import Array, Floats, Values
 from logreg.training.exact.optimum import INNER_FOLDS, Strength, find_optimum
 
 COMPARED_ENTRIES = 2**18
-STORED_TYPES = (np.float64, np.float32, np.uint8, np.int8, np.int16, np.int32, np.int64)
+TYPES = (np.float64, np.float32, np.uint8, np.int8, np.int16, np.int32, np.int64)
+ACCEPTED = {"accept_sparse": "csr", "dtype": TYPES}
 
 
 class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -78,9 +79,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         by_class = class_weights(rows, len(self.classes_), self._stated_class_weights())
         examples = examples_of(rows, Matrix(rows.inputs), by_class, self._positive)
         seed: Any = self.random_state
-        seed = (
-            seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31)
-        )
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31)
         l2 = 0 if l2 == l1 == "auto" else l2
         optimum = find_optimum(examples, l2, l1, lambda count: rows.folds(count, int(seed)))
         self.coef_ = optimum.coefficients[:, :-1].copy()
@@ -125,23 +125,18 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _matrix(self, X: Any) -> Matrix:
         check_is_fitted(self)
         with _as_data_errors():
-            return Matrix(
-                validate_data(self, X, reset=False, accept_sparse="csr", dtype=STORED_TYPES)
-            )
+            X = validate_data(self, X, reset=False, **ACCEPTED)
+            return Matrix(X)
 
     def _training_data(self, X: Any, y: Any) -> tuple[Values, Array]:
         """Plain arrays skip scikit-learn's conversions, which take longer than a small fit."""
-        plain = (
-            type(X) is type(y) is np.ndarray and X.dtype in STORED_TYPES and y.dtype.kind in "biu"
-        )
+        plain = type(X) is type(y) is np.ndarray and X.dtype in TYPES and y.dtype.kind in "biu"
         if plain and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
             if hasattr(self, "feature_names_in_"):
                 del self.feature_names_in_
             self.n_features_in_ = X.shape[1]
             return X, y
-        X, y = validate_data(
-            self, X, y, accept_sparse="csr", dtype=STORED_TYPES, ensure_all_finite=False
-        )
+        X, y = validate_data(self, X, y, ensure_all_finite=False, **ACCEPTED)
         check_classification_targets(y)
         return X if isinstance(X, np.ndarray) else sparse.csr_array(X), y
 

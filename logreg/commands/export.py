@@ -36,16 +36,12 @@ def export(run: Run, kind: str, out: Path) -> Path:
             with contextlib.redirect_stdout(io.StringIO()):
                 scores = FORMATS[kind](model, written, rows)
             if not np.allclose(scores, np.asarray(model(rows)), rtol=0, atol=TOLERANCE):
-                raise TrainingError(
-                    "The export gives other probabilities than the model: not kept."
-                )
+                raise TrainingError("The export gives other probabilities, so it was not kept.")
             written.replace(out)
         if not features.exists():
             shutil.copyfile(run.folder / FEATURES, features)
     except OSError as error:
-        raise ConfigError(
-            f"{out}: cannot write it: {error.strerror}. Choose another --out."
-        ) from None
+        raise ConfigError(f"{out}: cannot write it: {error.strerror}. Change --out.") from None
     return features
 
 

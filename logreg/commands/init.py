@@ -28,21 +28,14 @@ data:
 
 
 def starter_config(path: Path, target: str) -> str:
-    prepared = load_prepared(
-        load_config({"data": {"adapter": "table", "path": path, "target": target}})
-    )
+    data = {"adapter": "table", "path": path, "target": target}
+    prepared = load_prepared(load_config({"data": data}))
     table = prepared.dataset.source.table
     assert table
-    roles = [
-        printable(f"# {role}: {listed(table.having(role))}") + "\n"
-        for role in dict.fromkeys(table.roles.values())
-    ]
-    return TEMPLATE.format(
-        path=_quoted(str(path.resolve())),
-        target=_quoted(table.target),
-        classes=printable(listed(prepared.classes.names)),
-        roles="\n" + "".join(roles).rstrip(),
-    )
+    by_role = {role: listed(table.having(role)) for role in table.roles.values()}
+    roles = "".join("\n" + printable(f"# {role}: {names}") for role, names in by_role.items())
+    quoted = {"path": _quoted(str(path.resolve())), "target": _quoted(table.target)}
+    return TEMPLATE.format(**quoted, classes=printable(listed(prepared.classes.names)), roles=roles)
 
 
 def _quoted(text: str) -> str:

@@ -33,9 +33,7 @@ def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
         with replacing(out.resolve()) as partial, partial.open("wb") as file:
             _write(run, path, file, note)
     except OSError as error:
-        raise ConfigError(
-            f"{out}: cannot write it: {error.strerror}. Give --out another place."
-        ) from None
+        raise ConfigError(f"{out}: cannot write it: {error.strerror}. Change --out.") from None
 
 
 def _refuse_precious(out: Path, source: Path, run: Run) -> None:

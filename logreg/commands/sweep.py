@@ -84,13 +84,10 @@ def _outcomes(trials: list[Trial], parent: Path) -> Iterator[tuple[Run, bool] | 
 
 
 def _trials(source: Path, assignments: list[str]) -> list[Trial]:
-    axes = [
-        [
-            f"{key}{equals}{choice.strip()}"
-            for choice in dict.fromkeys(CHOICE.findall(choices) or [""])
-        ]
-        for key, equals, choices in (assignment.partition("=") for assignment in assignments)
-    ]
+    axes = []
+    for key, equals, text in (assignment.partition("=") for assignment in assignments):
+        choices = dict.fromkeys(CHOICE.findall(text) or [""])
+        axes.append([f"{key}{equals}{choice.strip()}" for choice in choices])
     grid = list(itertools.islice(itertools.product(*axes), MAX_TRIALS + 1))
     if len(grid) > MAX_TRIALS:
         raise ConfigError(f"command line: a sweep has at most {MAX_TRIALS:,} trials. Narrow it.")

@@ -28,16 +28,10 @@ class Signature:
 
 
 def _optimizer(class_name: str, **arguments: Any) -> Signature:
-    shared = {
-        "weight_decay": NonNegative,
-        "clipnorm": Positive,
-        "clipvalue": Positive,
-        "global_clipnorm": Positive,
-        "use_ema": bool,
-        "ema_momentum": Share,
-        "ema_overwrite_frequency": Count,
-        "gradient_accumulation_steps": Annotated[Whole, Field(ge=2)],
-    }
+    shared: dict[str, Any] = dict.fromkeys(("clipnorm", "clipvalue", "global_clipnorm"), Positive)
+    shared = {"weight_decay": NonNegative, **shared, "use_ema": bool, "ema_momentum": Share}
+    shared["ema_overwrite_frequency"] = Count
+    shared["gradient_accumulation_steps"] = Annotated[Whole, Field(ge=2)]
     return Signature(class_name, arguments | shared)
 
 

@@ -8,13 +8,7 @@ from typing import Any, TypeAlias
 import yaml
 
 from logreg.config.draft import Draft, key_of
-from logreg.config.layers import (
-    Layer,
-    assignment_layer,
-    file_layers,
-    mapping_layer,
-    with_parents,
-)
+from logreg.config.layers import Layer, assignment_layer, file_layers, mapping_layer, with_parents
 from logreg.config.rules import conflicts, defaults, idle_settings
 from logreg.config.schema import Config
 from logreg.config.validation import convert_keras_arguments, validated

@@ -143,9 +143,7 @@ def conflicts(config: Config) -> Iterator[Objection]:
         yield Objection("loss.label_smoothing", gradient_only)
     if loss.firth and not config.unpenalised:
         yield Objection("loss.firth", "needs the exact solver and no l1 or l2. Remove one of them.")
-    clips = [
-        name for name in config.optimizer.arguments if name.endswith(("clipnorm", "clipvalue"))
-    ]
+    clips = [key for key in config.optimizer.arguments if key.endswith(("clipnorm", "clipvalue"))]
     if len(clips) > 1:
         yield Objection(f"optimizer.{clips[1]}", f"cannot be combined with {clips[0]}. Keep one.")
     watcher = _validation_watcher(config.training)
@@ -179,9 +177,7 @@ def _callback_conflicts(callback: Callback, config: Config) -> Iterator[Objectio
         try:
             name.format(**dict.fromkeys(logs[: None if has_validation else -2], 1))
         except (LookupError, ValueError, AttributeError, TypeError) as error:
-            yield objection(
-                f"whose filepath cannot be filled in ({error}). Use {{epoch}} or {{loss}}."
-            )
+            yield objection(f"whose filepath cannot be filled in ({error}). Use {{epoch}}.")
     elif not Path(name).parent.is_dir() or Path(name).is_dir():
         yield objection(f"which cannot write {name}. Name a file in a folder that exists.")
     if Path(name).resolve() in [

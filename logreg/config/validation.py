@@ -46,9 +46,8 @@ def _convert(draft: Draft, key: Key, given: KerasObject, table: dict[str, Signat
     for name, value in given.arguments.items():
         if name in signature.arguments and value is not None:
             try:
-                draft.put(
-                    (*key, name), TypeAdapter(signature.arguments[name]).validate_python(value)
-                )
+                checked = TypeAdapter(signature.arguments[name]).validate_python(value)
+                draft.put((*key, name), checked)
             except ValidationError as error:
                 raise _worded(error, draft, (*key, name)) from None
         elif value is None or draft.rank((*key, "name")) > draft.rank((*key, name)) >= 0:

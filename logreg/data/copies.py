@@ -59,9 +59,8 @@ def surplus(copies: Integers | None) -> int:
 def merged(groups: Integers, copies: Integers) -> Integers:
     """Groups that share a copy become one, unless that would leave too little to split."""
     size = groups.max() + 1
-    links = sparse.coo_array(
-        (np.ones(len(groups), bool), (groups, size + copies)), (size + copies.max() + 1,) * 2
-    )
+    nodes = size + copies.max() + 1
+    links = sparse.coo_array((np.ones(len(groups), bool), (groups, size + copies)), (nodes, nodes))
     units: Integers = sparse.csgraph.connected_components(links, directed=False)[1][groups]
     growth = np.bincount(units).max() - np.bincount(groups).max()
     return groups if growth > MOST_MERGED_SHARE * len(groups) else units

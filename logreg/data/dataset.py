@@ -53,11 +53,7 @@ class Rows:
         inputs = self.inputs.take(chosen) if isinstance(self.inputs, Frame) else self.inputs[chosen]
         names = ("labels", "numbers", "weights", "groups", "times", "copies")
         arrays = {name: getattr(self, name) for name in names}
-        by_row = {
-            name: self.storage.taken(array, chosen)
-            for name, array in arrays.items()
-            if array is not None
-        }
+        by_row = {n: self.storage.taken(a, chosen) for n, a in arrays.items() if a is not None}
         return replace(self, inputs=inputs, **by_row)  # type: ignore[arg-type]
 
     def folds(self, count: int, seed: int) -> list[Fold]:

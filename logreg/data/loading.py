@@ -27,11 +27,8 @@ def load_splits(data: Data, features: Features) -> tuple[Dataset, Classes]:
 def _with_copies(dataset: Dataset) -> Dataset:
     splits, table = dataset.splits, dataset.source.table
     labels = [rows.labels for rows in splits.values()]
-    copies = find_copies(
-        [rows.inputs for rows in splits.values()],
-        np.concatenate(labels),
-        table.having(*FEATURE_ROLES) if table else (),
-    )
+    names = table.having(*FEATURE_ROLES) if table else ()
+    copies = find_copies([rows.inputs for rows in splits.values()], np.concatenate(labels), names)
     if copies is None:
         return dataset
     parts = np.split(dataset.train.storage.kept(copies), np.cumsum([*map(len, labels)])[:-1])

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from logreg.data.dataset import Dataset
 from logreg.data.tables.schema import FEATURE_ROLES
+from logreg.errors import warn_of
 from logreg.evaluation.predictor import Predictor
 from logreg.matrices import Matrix
 from logreg.runtime.arrays import Floats, Integers
@@ -27,21 +29,18 @@ class Boundary:
 def boundary_of(dataset: Dataset, predictor: Predictor) -> Boundary | None:
     rows, table = dataset.train, dataset.source.table
     names = table.having(*FEATURE_ROLES) if table else []
-    is_plane = (
-        names == table.having("numeric") and len(names) == 2 if table else rows.inputs.shape[1] == 2
-    )
+    is_plane = len(names) == 2 if table else rows.inputs.shape[1] == 2
+    is_plane &= not table or names == table.having("numeric")
     if not is_plane or len(predictor.classes) > MOST_CLASSES:
         return None
     rows = rows.take(np.arange(0, len(rows), -(-len(rows) // MOST_POINTS)))
-    points = (
-        np.array([rows.inputs[n] for n in names]) if table else Matrix(rows.inputs).dense(float).T
-    )
+    columns = [rows.inputs[n] for n in names] if table else Matrix(rows.inputs).dense(float).T
+    points = np.array(columns)
     names = names or predictor.encoder.names()
     ends = np.array([np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)]).T
-    grid = np.meshgrid(
-        *(a + np.linspace(-0.05, 1.05, GRID) * (b - a or 1) for a, b in np.nan_to_num(ends))
-    )
-    inputs = predictor.encoder.from_columns(dict(zip(names, map(np.ravel, grid), strict=True)))
+    steps = np.linspace(-0.05, 1.05, GRID)
+    grid = np.meshgrid(*(low + steps * (high - low or 1) for low, high in np.nan_to_num(ends)))
+    inputs = predictor.encoder.read(pd.DataFrame(np.reshape(grid, (2, -1)).T, None, names), warn_of)
     logs = predictor.log_probabilities(inputs).T.reshape(-1, GRID, GRID)
     if (positive := predictor.classes.positive) is not None:
         leads = [np.exp(logs[positive]) - predictor.threshold]

@@ -30,10 +30,8 @@ def coefficient_table(fit: Fit, names: list[str]) -> pd.DataFrame:
         has_none = inference.separated | inference.collinear
         columns["marginal_effect"] = np.where(has_none, np.nan, effects)
     outputs, positions = (_by_row(fit, each) for each in np.mgrid[: len(estimates), : len(names)])
-    labels = {
-        "class": pd.array(predictor.output_names, "str").take(outputs),
-        "term": pd.array(names, "str").take(positions),
-    }
+    labels = {"class": pd.array(predictor.output_names, "str").take(outputs)}
+    labels["term"] = pd.array(names, "str").take(positions)
     return pd.DataFrame(labels | {name: _by_row(fit, array) for name, array in columns.items()})
 
 

@@ -26,9 +26,8 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
     def share(name: str, influences: Floats | None, size: float) -> None:
         if (value := metrics[name]) is not None:
             spread = 0.0 if influences is None else variance(influences)
-            result[name] = wilson(
-                value, value * (1 - value) / spread if spread > 1e-20 and 0 < value < 1 else size
-            )
+            has_spread = spread > 1e-20 and 0 < value < 1
+            result[name] = wilson(value, value * (1 - value) / spread if has_spread else size)
 
     correct = scores.labels == scores.predicted
     share("accuracy", (correct - (metrics["accuracy"] or 0)) / total, len(correct))
@@ -70,6 +69,4 @@ def _f1_influences(scores: Scores) -> Floats:
     unit = np.divide(counted / max(counted.sum(), 1), sizes, out=np.zeros(len(f1)), where=counted)
     cost = np.nan_to_num(f1) * unit
     by_outcome = 2 * np.diag(unit) - cost[:, None] - cost
-    return scores.storage.by_row(
-        lambda *outcome: by_outcome[outcome], scores.labels, scores.predicted
-    )
+    return scores.storage.by_row(lambda *pair: by_outcome[pair], scores.labels, scores.predicted)

@@ -90,27 +90,21 @@ def baseline(scores: Scores, train: Scores) -> Metrics:
     logs = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), (len(shares), len(shares)))
     majority, classes = np.full(len(shares), shares.argmax()), np.arange(len(shares))
     # One row for each class, weighted by its rows, gives the same sums.
-    return measure(
-        Scores(logs, majority, classes, scores.confusion.sum(axis=1), None, scores.positive)
-    )
+    weights = scores.confusion.sum(axis=1)
+    return measure(Scores(logs, majority, classes, weights, None, scores.positive))
 
 
 def calibration(scores: Scores) -> Calibration:
     """Of the positive class, or with several classes of the predicted one."""
     positive, labels = scores.positive, scores.labels
     shown = scores.predicted if positive is None else np.broadcast_to(positive, len(labels))
-    chances = scores.storage.by_row(
-        lambda *piece: np.exp(of_class(*piece)), scores.log_probabilities, shown
-    )
+    by_row = scores.storage.by_row
+    chances = by_row(lambda *piece: np.exp(of_class(*piece)), scores.log_probabilities, shown)
     count = min(CALIBRATION_BINS, max(len(chances) // 15, 2))
-    bins = scores.storage.by_row(
-        np.quantile(chances, np.arange(1, count) / count).searchsorted, chances
-    )
+    bins = by_row(np.quantile(chances, np.arange(1, count) / count).searchsorted, chances)
     totals = np.bincount(bins, scores.weights)
     filled = totals > 0
-    means = (
-        np.bincount(bins, scores.weights * v)[filled] for v in (chances, scores.labels == shown)
-    )
+    means = (np.bincount(bins, scores.weights * v)[filled] for v in (chances, labels == shown))
     expected, observed = (mean / totals[filled] for mean in means)
     return Calibration(expected, observed, *wilson(observed, np.bincount(bins)[filled] * 1.0))
 

@@ -35,9 +35,8 @@ def worst_mistakes(split: str, rows: Rows, scores: Scores, source: Source) -> li
             cells = pd.Series({n: pd.Series(np.asarray(row[n]))[0] for n in row}).dropna().to_dict()
         image = rows.inputs[index].reshape(source.image_shape) if source.image_shape else None
         chance = np.exp(scores.log_probabilities[index, predicted])
-        return Mistake(
-            split, rows.numbers[index], rows.labels[index], predicted, chance, image, cells
-        )
+        number, label = rows.numbers[index], rows.labels[index]
+        return Mistake(split, number, label, predicted, chance, image, cells)
 
     wrong = np.flatnonzero(scores.predicted != scores.labels)
     confidence = pd.Series(scores.log_probabilities[wrong, scores.predicted[wrong]])

@@ -69,15 +69,11 @@ class Ranking:
 
     @property
     def precision(self) -> Floats:
-        return self.storage.by_row(
-            lambda true, false: true / np.maximum(true + false, 1e-300), *self._counts
-        )
+        return self.storage.by_row(lambda tp, fp: tp / np.maximum(tp + fp, 1e-300), *self._counts)
 
     @property
     def f1(self) -> Floats:
-        return self.storage.by_row(
-            lambda true, false: 2 * true / (true + false + self.true[-1]), *self._counts
-        )
+        return self.storage.by_row(lambda tp, fp: 2 * tp / (tp + fp + self.true[-1]), *self._counts)
 
     @cached_property
     def roc_auc(self) -> float:
@@ -96,9 +92,8 @@ class Ranking:
     def lift(self, shares: Floats) -> Floats:
         """Recall over the share of rows, where these shares of the top rows are flagged."""
         flagged = np.append(0, self.true + self.false)
-        return np.asarray(
-            np.interp(shares, flagged / flagged[-1], np.append(0, self.recall)) / shares
-        )
+        found = np.interp(shares, flagged / flagged[-1], np.append(0, self.recall))
+        return np.asarray(found / shares)
 
     @property
     def _counts(self) -> tuple[Array, Array]:
@@ -120,18 +115,9 @@ class Scores:
     def of(cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None) -> Self:
         logs = predictor.of_matrix(matrix or predictor.encoder.matrix(rows.inputs))
         weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
-        predicted = rows.storage.by_row(
-            lambda piece: predictor.decide(np.exp(piece)).astype(np.int32), logs
-        )
-        return cls(
-            logs,
-            predicted,
-            rows.labels,
-            weights,
-            rows.units,
-            predictor.classes.positive,
-            rows.storage,
-        )
+        predicted = rows.storage.by_row(lambda p: predictor.decide(np.exp(p)).astype("i4"), logs)
+        positive = predictor.classes.positive
+        return cls(logs, predicted, rows.labels, weights, rows.units, positive, rows.storage)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -140,21 +126,12 @@ class Scores:
 
         groups = None if parts[0].groups is None else join("groups")
         logs, predicted = join("log_probabilities"), join("predicted")
-        return cls(
-            logs,
-            predicted,
-            join("labels"),
-            join("weights"),
-            groups,
-            parts[0].positive,
-            parts[0].storage,
-        )
+        by_row = logs, predicted, join("labels"), join("weights"), groups
+        return cls(*by_row, parts[0].positive, parts[0].storage)
 
     @cached_property
     def losses(self) -> Floats:
-        return self.storage.by_row(
-            lambda *piece: -of_class(*piece), self.log_probabilities, self.labels
-        )
+        return self.storage.by_row(lambda *p: -of_class(*p), self.log_probabilities, self.labels)
 
     @cached_property
     def squared_errors(self) -> Floats:
@@ -185,9 +162,8 @@ class Scores:
         """For those judged classes that have rows of their own and others."""
 
         def ranking(k: int) -> Ranking:
-            return Ranking.of(
-                self.log_probabilities[:, k], self.labels == k, self.weights, self.storage
-            )
+            own = self.log_probabilities[:, k], self.labels == k
+            return Ranking.of(*own, self.weights, self.storage)
 
         rankings = in_threads(ranking, self.judged, at_once=1 if self.storage.on_disk else None)
         return {k: each for k, each in zip(self.judged, rankings, strict=True) if each.is_defined}

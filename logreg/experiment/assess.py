@@ -42,12 +42,9 @@ def assess_data(prepared: Prepared) -> DataFacts:
     )
     if not (table := dataset.source.table):
         return facts
-    return replace(
-        facts,
-        columns=list(_columns(table, encoder)),
-        lost_columns=list(lost_columns(train, table, encoder.terms, prepared.config.features)),
-        leaks=checks.leaking_columns(train, table),
-    )
+    lost = list(lost_columns(train, table, encoder.terms, prepared.config.features))
+    leaks = checks.leaking_columns(train, table)
+    return replace(facts, columns=list(_columns(table, encoder)), lost_columns=lost, leaks=leaks)
 
 
 def _columns(table: TableSchema, encoder: Encoder) -> Iterator[tuple[str, str, str]]:

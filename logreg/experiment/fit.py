@@ -19,8 +19,7 @@ from logreg.runtime.threads import single_threaded_blas
 from logreg.strategies import Devices
 from logreg.sums.placement import placed
 from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, find_optimum
-from logreg.training.progress import Observer
-from logreg.training.snapshots import Checkpoints
+from logreg.training.progress import Checkpoints, Observer
 
 _DESCENDING = threading.Lock()
 """Runs share compiled loops, variables included, so one descends at a time."""
@@ -49,27 +48,17 @@ def out_of_fold(
     # A fold may lack the reference level, which changes no prediction.
     config, rows, scores = _changed(config, "features", reference={}), prepared.dataset.train, []
     for inside, held in rows.folds(count, config.data.seed):
-        part = prepare(
-            replace(prepared.dataset, train=rows.where(inside)), prepared.classes, config
-        )
-        scores.append(
-            Scores.of(fit(part, devices, callbacks=callbacks).predictor, rows.where(held))
-        )
+        dataset = replace(prepared.dataset, train=rows.where(inside))
+        result = fit(prepare(dataset, prepared.classes, config), devices, callbacks=callbacks)
+        scores.append(Scores.of(result.predictor, rows.where(held)))
     return scores
 
 
 def _optimum(prepared: Prepared, devices: Devices, observe: Observer | None) -> Optimum:
     loss, rows = prepared.config.loss, prepared.dataset.train
-    return find_optimum(
-        prepared.train,
-        loss.l2 or 0.0,
-        loss.l1,
-        partial(rows.folds, seed=prepared.config.data.seed),
-        prepared.validation,
-        observe,
-        partial(placed, devices),
-        rows.observations if loss.firth else None,
-    )
+    folds, place = partial(rows.folds, seed=prepared.config.data.seed), partial(placed, devices)
+    problem, firth = (prepared.train, loss.l2 or 0.0, loss.l1), rows.observations * loss.firth
+    return find_optimum(*problem, folds, prepared.validation, observe, place, firth)
 
 
 def _solve(prepared: Prepared, devices: Devices, observe: Observer | None) -> Fit:
@@ -119,9 +108,8 @@ def _descend(
     else:
         penalty = Penalty(config.loss.l2 or 0.0, config.loss.l1)
     summed, bias = config.loss.reduction == "sum", config.model.initial_bias
-    recipe = Recipe(
-        config.optimizer, config.training, loss, penalty, summed, bias, config.seed, callbacks
-    )
+    sections = config.optimizer, config.training
+    recipe = Recipe(*sections, loss, penalty, summed, bias, config.seed, callbacks)
     searching = time.perf_counter() - started
     with _DESCENDING:
         started = time.perf_counter()
@@ -140,13 +128,11 @@ def _threshold(prepared: Prepared, result: Fit, devices: Devices) -> float:
     if isinstance(goal, float):
         return goal
     if prepared.dataset.validation and prepared.validation:
-        parts = [
-            Scores.of(result.predictor, prepared.dataset.validation, prepared.validation.matrix)
-        ]
+        matrix = prepared.validation.matrix
+        parts = [Scores.of(result.predictor, prepared.dataset.validation, matrix)]
     else:
-        plain = _changed(
-            _changed(config, "evaluation", threshold=0.5), "loss", **vars(result.penalty)
-        )
+        plain = _changed(config, "evaluation", threshold=0.5)
+        plain = _changed(plain, "loss", **vars(result.penalty))
         parts = out_of_fold(prepared, plain, INNER_FOLDS, devices, result.steering)
     # Only a fold can lack a class here, as `refuse_impossible` has seen the whole.
     rankings = Scores.joined(parts).rankings.values() if parts else ()

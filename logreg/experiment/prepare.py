@@ -68,11 +68,9 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Prepared:
             f"loss.firth: the limit is {MAX_COEFFICIENTS:,} coefficients, not {size:,}."
         )
     stated = config.loss.class_weight or {}
-    by_index = (
-        None
-        if stated == "balanced"
-        else {classes.index(label, "loss.class_weight"): weight for label, weight in stated.items()}
-    )
+    by_index = None
+    if stated != "balanced":
+        by_index = {classes.index(label, "loss.class_weight"): w for label, w in stated.items()}
     by_class = class_weights(train, len(classes), by_index)
     positive = classes.positive if outputs == 1 else None
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
-
 from logreg.data import new_rows
 from logreg.data.dataset import Rows, Source
 from logreg.features.encoder import Encoder
@@ -39,9 +37,6 @@ class ArrayEncoder(Encoder):
 
     def labelled(self, path: Path, note: new_rows.Note) -> Rows:
         return new_rows.labelled_array(path, self.terms[0].inputs, self.terms[0].first_index)
-
-    def from_columns(self, columns: dict[str, Floats]) -> Values:
-        return np.column_stack([*columns.values()])
 
     def stored_units(self) -> tuple[Floats, Floats]:
         return self.units()

@@ -33,10 +33,6 @@ class Encoder(Section):
     @abstractmethod
     def labelled(self, path: Path, note: Note) -> Rows: ...
 
-    @abstractmethod
-    def from_columns(self, columns: dict[str, Floats]) -> Inputs:
-        """Inputs that hold these numbers, by source."""
-
     def identifiers(self) -> list[str]:
         """The columns that predictions copy."""
         return []

@@ -18,7 +18,6 @@ from logreg.features.terms.categorical import CategoricalTerm, fit_categorical
 from logreg.features.terms.numeric import NumericTerm
 from logreg.features.terms.text import TextTerm
 from logreg.matrices import Matrix
-from logreg.runtime.arrays import Floats
 
 MAX_WIDTH = 2_000_000
 
@@ -54,9 +53,6 @@ class TableEncoder(Encoder):
 
     def labelled(self, path: Path, note: new_rows.Note) -> Rows:
         return new_rows.labelled_table(path, self.table, note)
-
-    def from_columns(self, columns: dict[str, Floats]) -> Frame:
-        return Frame(columns, max(map(len, columns.values())))
 
     def identifiers(self) -> list[str]:
         return self.table.having("identifier")

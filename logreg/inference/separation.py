@@ -20,10 +20,8 @@ INVOLVED = 1e-4
 
 def flat_directions(rows: HostSums, coefficients: Floats, free: Mask) -> Floats:
     """Directions among the `free` coefficients along which the loss only falls, as rows."""
-    sizes, limit = (
-        np.abs(rows.residuals(coefficients)),
-        max(VANISHED, VANISHED_A_ROW * rows.size.rows),
-    )
+    sizes = np.abs(rows.residuals(coefficients))
+    limit = max(VANISHED, VANISHED_A_ROW * rows.size.rows)
     if sizes.sum(axis=0) @ rows.weights < 2 * SEPARATED_BELOW:
         return np.eye(int(free.sum()))
     if sizes.min() > limit:

@@ -44,17 +44,12 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
     free = np.tile(kept, (rows.outputs, 1))
     if design.reference is not None:
         free[design.reference] = False
-    flat = (
-        np.zeros((0, free.sum()))
-        if design.firth
-        else flat_directions(rows, point.coefficients, free)
-    )
+    nothing = np.zeros((0, free.sum()))
+    flat = nothing if design.firth else flat_directions(rows, point.coefficients, free)
     offsets = design.centres / design.spreads + centred.moved
     separated, pinned = _moved_by(flat, free, offsets), free.copy()
     pinned[free] = _all_but_flat(flat)
-    point, factor = _polished(
-        problem, point, pinned, steps=0 if design.firth else MOST_POLISHING_STEPS
-    )
+    point, factor = _polished(problem, point, pinned, 0 if design.firth else MOST_POLISHING_STEPS)
 
     size = int(pinned.sum())
     covariance = factor.solve(np.eye(size)) / design.observations if factor else np.zeros((0, 0))
@@ -66,14 +61,10 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
     errors = _own_unit_errors(covariance, pinned, offsets, design.spreads)
     errors[separated | ~free] = np.nan
     slopes, _ = rows.sum(row_terms.bias_hessian, point.coefficients)
-    return Inference(
-        coefficients=centred.outward(point.coefficients),
-        errors=errors,
-        collinear=~kept,
-        separated=separated,
-        marginal_effects=slopes @ (point.coefficients[:, :-1] / design.spreads),
-        statistics=_statistics(rows, point.value, int(free.sum()), design),
-    )
+    effects = slopes @ (point.coefficients[:, :-1] / design.spreads)
+    statistics = _statistics(rows, point.value, int(free.sum()), design)
+    coefficients = centred.outward(point.coefficients)
+    return Inference(coefficients, errors, ~kept, separated, effects, statistics)
 
 
 def _identified(rows: HostSums, coefficients: Floats) -> tuple[Point, Mask]:
@@ -91,9 +82,8 @@ def _identified(rows: HostSums, coefficients: Floats) -> tuple[Point, Mask]:
     if kept.all():
         return point, kept
     moved = np.where(kept, coefficients, 0)
-    moved[:, kept] += Factor.of(gram[np.ix_(kept, kept)]).solve(
-        coefficients[:, ~kept] @ gram[np.ix_(~kept, kept)]
-    )
+    shared = coefficients[:, ~kept] @ gram[np.ix_(~kept, kept)]
+    moved[:, kept] += Factor.of(gram[np.ix_(kept, kept)]).solve(shared)
     reduced = problem.at(moved)
     # Columns that differ only in their last digits can still carry signal. Then they all stay.
     is_same = reduced.value <= point.value * (1 + 1e-8) + 1e-12
@@ -159,9 +149,8 @@ def _own_unit_errors(covariance: Floats, pinned: Mask, offsets: Floats, spreads:
     variances[:, :-1] /= spreads**2
     for output, (mask, position) in enumerate(zip(pinned, positions, strict=True)):
         intercept = np.append(-offsets, 1)[mask]
-        variances[output, -1] = (
-            intercept @ covariance[np.ix_(position[mask], position[mask])] @ intercept
-        )
+        own = covariance[np.ix_(position[mask], position[mask])]
+        variances[output, -1] = intercept @ own @ intercept
     return np.sqrt(variances)
 
 

@@ -97,9 +97,8 @@ class SparseBlock:
             step = max(DENSE_GRAM_ENTRIES // max(width, 1), 1024)
             return _gram_in_pieces(self.values, factors, step, sparse.csr_array.toarray)
         weights = np.square(factors)
-        weighted = self.with_data(
-            self.values.data * np.repeat(weights, np.diff(self.values.indptr))
-        )
+        by_entry = np.repeat(weights, np.diff(self.values.indptr))
+        weighted = self.with_data(self.values.data * by_entry)
         gram = np.empty((width + 1, width + 1))
         gram[:-1, :-1] = (self.transposed.tocsr() @ weighted.values).toarray()
         gram[-1] = gram[:, -1] = np.append(self.rmatmul(weights), weights.sum())

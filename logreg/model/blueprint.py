@@ -55,10 +55,8 @@ class Blueprint:
             if matrix.shift is not None:
                 coefficients[:, -1] -= coefficients[:, :-1] @ matrix.shift
         units = len(coefficients)
-        dense = {
-            "activation": "sigmoid" if units == 1 else "softmax",
-            "kernel_initializer": "zeros",
-        }
+        activation = "sigmoid" if units == 1 else "softmax"
+        dense = {"activation": activation, "kernel_initializer": "zeros"}
         layers.append(_layer("Dense", "dense", dtype, units=units, **dense))
         config = {
             "module": "keras",

@@ -12,15 +12,8 @@ from logreg.errors import DataError
 from logreg.model.blueprint import Blueprint
 from logreg.runtime.arrays import Floats
 
-STOCK_CLASSES = (
-    "Sequential",
-    "InputLayer",
-    "Rescaling",
-    "Dense",
-    "DTypePolicy",
-    "Zeros",
-    "__tuple__",
-)
+STOCK_LAYERS = ("InputLayer", "Rescaling", "Dense")
+STOCK_CLASSES = ("Sequential", *STOCK_LAYERS, "DTypePolicy", "Zeros", "__tuple__")
 
 
 def build_network(blueprint: Blueprint) -> Any:

@@ -103,9 +103,8 @@ def _sigmoid_focal(xp: Namespace, z: Tensor, y: Tensor, gamma: float) -> tuple[T
     p = residuals + y
     miss = xp.maximum(y * (1 - p) + (1 - y) * p, _TINY)
     focus = xp.power(miss, gamma)
-    return focus[0] * losses, focus * (
-        residuals + gamma * (1 - 2 * y) * p * (1 - p) / miss * losses
-    )
+    through_focus = gamma * (1 - 2 * y) * p * (1 - p) / miss * losses
+    return focus[0] * losses, focus * (residuals + through_focus)
 
 
 def _softmax_focal(xp: Namespace, z: Tensor, y: Tensor, gamma: float) -> tuple[Tensor, Tensor]:

@@ -99,17 +99,12 @@ def _settings(findings: Findings) -> dict[str, Any]:
     """As HParams takes them, with the penalties that `auto` chose."""
     penalty = findings.fit.penalty
     settings = flat_settings(findings.config) | {"loss.l2": penalty.l2, "loss.l1": penalty.l1}
-    return {
-        key: value if isinstance(value, int | float | str) else str(value)
-        for key, value in settings.items()
-        if value not in ([], {})
-    }
+    shown = {key: value for key, value in settings.items() if value not in ([], {})}
+    return {key: v if isinstance(v, int | float | str) else str(v) for key, v in shown.items()}
 
 
 def _scalar_summary(values: Mapping[str, float]) -> Any:
-    return Summary(
-        value=[Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
-    )
+    return Summary(value=[Summary.Value(tag=tag, simple_value=v) for tag, v in values.items()])
 
 
 def _image(tag: str, png: bytes) -> Any:
@@ -120,15 +115,9 @@ def _image(tag: str, png: bytes) -> Any:
 
 def _histogram(tag: str, values: Floats) -> Any:
     counts, edges = np.histogram(values, 30, (values.min() - 1e-9, values.max() + 1e-9))
-    histogram = HistogramProto(
-        min=edges[0],
-        max=edges[-1],
-        num=values.size,
-        sum=values.sum(),
-        sum_squares=np.square(values).sum(),
-        bucket_limit=edges[1:],
-        bucket=counts,
-    )
+    totals = {"num": values.size, "sum": values.sum(), "sum_squares": np.square(values).sum()}
+    buckets = {"min": edges[0], "max": edges[-1], "bucket_limit": edges[1:], "bucket": counts}
+    histogram = HistogramProto(**totals, **buckets)
     return Summary(value=[Summary.Value(tag=tag, histo=histogram)])
 
 
@@ -139,6 +128,5 @@ def _pr_curve(tag: str, ranking: Ranking) -> Any:
     precision, recall = true / np.maximum(true + false, 1e-7), true / true[0]
     data = np.array([true, false, false[0] - false, true[0] - true, precision, recall], np.float32)
     metadata = pr_curve_metadata.create_summary_metadata(tag, "", PR_THRESHOLDS)
-    return Summary(
-        value=[Summary.Value(tag=tag, tensor=make_tensor_proto(data), metadata=metadata)]
-    )
+    value = Summary.Value(tag=tag, tensor=make_tensor_proto(data), metadata=metadata)
+    return Summary(value=[value])

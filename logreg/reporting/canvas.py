@@ -56,16 +56,8 @@ def label(axes: Any, across: str, up: str) -> None:
 def legend_above(axes: Any) -> None:
     """Outside the plot, where it can cover no data."""
     handles, labels = axes.get_legend_handles_labels()
-    axes.legend(
-        handles,
-        labels,
-        loc="lower left",
-        bbox_to_anchor=(-0.02, 1),
-        ncols=4,
-        borderaxespad=0.1,
-        columnspacing=1.2,
-        handlelength=1.6,
-    )
+    spacing = {"ncols": 4, "borderaxespad": 0.1, "columnspacing": 1.2, "handlelength": 1.6}
+    axes.legend(handles, labels, loc="lower left", bbox_to_anchor=(-0.02, 1), **spacing)
 
 
 def log_scale(axes: Any, which: str) -> None:

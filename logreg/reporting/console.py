@@ -45,15 +45,9 @@ def progress_bar(terminal: Terminal, config: Config) -> Iterator[Observer]:
     training = config.training
     logs = -(-training.epochs // training.log_every)
     every = training.log_every * (1 if logs <= MOST_LINES else -(-logs // 20))
-    bar = bars.Progress(
-        bars.TextColumn("Training"),
-        bars.BarColumn(),
-        bars.TextColumn("{task.description}"),
-        bars.TimeElapsedColumn(),
-        console=terminal.console,
-        disable=terminal.console.quiet,
-        redirect_stderr=False,
-    )
+    columns = "Training", bars.BarColumn(), "{task.description}", bars.TimeElapsedColumn()
+    console = terminal.console
+    bar = bars.Progress(*columns, console=console, disable=console.quiet, redirect_stderr=False)
     job = bar.add_task("starting", total=None if config.exact else training.epochs)
 
     shown = 0.0
@@ -64,11 +58,8 @@ def progress_bar(terminal: Terminal, config: Config) -> Iterator[Observer]:
         if not (is_due or config.exact) and time.monotonic() - shown < 0.05:
             return
         where, shown = f"{progress.unit} {progress.step:,}", time.monotonic()
-        bar.update(
-            job,
-            completed=progress.step,
-            description=f"{where}, loss {progress.metrics['loss']:.6g}",
-        )
+        description = f"{where}, loss {progress.metrics['loss']:.6g}"
+        bar.update(job, completed=progress.step, description=description)
         if is_due and not config.exact:
             values = (f"{name} {wording.fixed(value)}" for name, value in progress.metrics.items())
             terminal.line("  ".join([f"{where:<{len(f'{training.epochs:,}') + 6}}", *values]))
@@ -79,10 +70,8 @@ def progress_bar(terminal: Terminal, config: Config) -> Iterator[Observer]:
 
 
 def show_metrics(terminal: Terminal, by_split: dict[str, Metrics]) -> None:
-    rows = [
-        (split, *(wording.fixed(metrics[name]) for name in wording.METRIC_NAMES))
-        for split, metrics in by_split.items()
-    ]
+    names = wording.METRIC_NAMES
+    rows = [(split, *(wording.fixed(own[n]) for n in names)) for split, own in by_split.items()]
     terminal.table(("", *wording.METRIC_NAMES.values()), rows)
 
 

@@ -95,9 +95,8 @@ def _path(path: PenaltyPath, axes: Any) -> None:
 def _confusion(findings: Findings, axes: Any) -> None:
     counts, names = findings.scores.confusion, findings.data.classes.names
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-    axes.imshow(
-        np.sqrt(shares), cmap="Blues", vmin=0, vmax=1.1, aspect="auto", interpolation="nearest"
-    )
+    shades = {"cmap": "Blues", "vmin": 0, "vmax": 1.1}
+    axes.imshow(np.sqrt(shares), aspect="auto", interpolation="nearest", **shades)
     every = -(-len(names) // MOST_NAMED_CLASSES)
     ticks, texts = range(0, len(names), every), [short(name, 14) for name in names[::every]]
     longest = max(map(len, texts))
@@ -141,9 +140,8 @@ def _weights(findings: Findings, axes: Any) -> None:
         row, column = divmod(index, across)
         place = (column + 0.5) * (shape[1] + 2) - 0.5, row * (tall.shape[1] + 2) + 2 * gap
         axes.text(*place, short(name, 10), ha="center", va="bottom", size=10 if across <= 5 else 5)
-    axes.figure.set_figheight(
-        min(axes.figure.get_figwidth() * picture.shape[0] / picture.shape[1], 6)
-    )
+    height = axes.figure.get_figwidth() * picture.shape[0] / picture.shape[1]
+    axes.figure.set_figheight(min(height, 6))
     axes.set_position((0.01, 0.01, 0.98, 0.98))
     axes.set_axis_off()
 
@@ -162,21 +160,17 @@ def _class_curves(findings: Findings, axes: Any, points: Any, metric: str) -> No
 
 
 def _roc(findings: Findings, axes: Any) -> None:
-    _class_curves(
-        findings, axes, lambda r: (np.append(0, r.false_rate), np.append(0, r.recall)), "roc_auc"
-    )
+    _class_curves(findings, axes, lambda r: (np.r_[0, r.false_rate], np.r_[0, r.recall]), "roc_auc")
     axes.plot([0, 1], [0, 1], **REFERENCE_LINE)
     label(axes, "False positive rate", "True positive rate")
     legend_above(axes)
 
 
 def _precision_recall(findings: Findings, axes: Any) -> None:
-    _class_curves(
-        findings,
-        axes,
-        lambda r: (np.append(0, r.recall), np.append(r.precision[0], r.precision)),
-        "pr_auc",
-    )
+    def points(ranking: Ranking) -> tuple[Any, Any]:
+        return np.r_[0, ranking.recall], np.r_[ranking.precision[0], ranking.precision]
+
+    _class_curves(findings, axes, points, "pr_auc")
     if findings.data.classes.positive is not None:
         axes.axhline(findings.baseline["pr_auc"], label="chance", **REFERENCE_LINE)
     label(axes, "Recall", "Precision")
@@ -188,15 +182,11 @@ def _calibration(findings: Findings, axes: Any) -> None:
     ends = min(expected.min(), low.min()), max(expected.max(), high.max())
     axes.plot(ends, ends, label="perfect", **REFERENCE_LINE)
     axes.vlines(expected, low, high, color=BLUE, linewidth=1)
-    axes.plot(
-        expected, observed, "o", color=BLUE, markersize=4.5, label="observed, with 95% interval"
-    )
+    name = "observed, with 95% interval"
+    axes.plot(expected, observed, "o", color=BLUE, markersize=4.5, label=name)
     is_binary = findings.data.classes.positive is not None
-    label(
-        axes,
-        "Predicted probability",
-        "Share of positives" if is_binary else "Share predicted rightly",
-    )
+    share = "Share of positives" if is_binary else "Share predicted rightly"
+    label(axes, "Predicted probability", share)
     legend_above(axes)
 
 

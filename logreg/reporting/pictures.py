@@ -27,13 +27,10 @@ def stretched(image: Array) -> Array:
 
 def weight_tiles(coefficients: Floats, shape: tuple[int, ...]) -> Array:
     """Each output's kernel as an RGB picture: red counts for the class, blue against."""
-    kernels = (
-        coefficients[:MOST_TILES, :-1].reshape(-1, *shape[:2], math.prod(shape[2:])).mean(axis=3)
-    )
+    kernels = coefficients[:MOST_TILES, :-1].reshape(-1, *shape[:2], math.prod(shape[2:])).mean(3)
     reach = np.quantile(np.abs(kernels), 0.995) or 1
-    return np.asarray(
-        matplotlib.colormaps["RdBu_r"](0.5 + kernels / (2 * reach), bytes=True)[..., :3]
-    )
+    colours = matplotlib.colormaps["RdBu_r"](0.5 + kernels / (2 * reach), bytes=True)
+    return np.asarray(colours[..., :3])
 
 
 def mosaic(tiles: Array, across: int, gap: int = 1) -> Array:

@@ -25,10 +25,8 @@ def prediction_table(
     columns = [(name, _as_text(inputs[name])) for name in identifiers if name in inputs]
     taken = {*leading, "prediction", *(f"p_{name}" for name in names)}
     columns = [(f"{name} (input)" if name in taken else name, values) for name, values in columns]
-    columns += [
-        *leading.items(),
-        ("prediction", class_names(predictor, predictor.decide(probabilities))),
-    ]
+    predicted = class_names(predictor, predictor.decide(probabilities))
+    columns += [*leading.items(), ("prediction", predicted)]
     columns += [(f"p_{name}", probabilities[:, index]) for index, name in enumerate(names)]
     return pa.table([values for _, values in columns], [name for name, _ in columns])
 

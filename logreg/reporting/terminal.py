@@ -11,10 +11,8 @@ from logreg.errors import printable
 
 
 class Terminal:
-    def __init__(self, stderr: bool = False, quiet: bool = False) -> None:
-        self.console = Console(
-            stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False
-        )
+    def __init__(self, quiet: bool = False) -> None:
+        self.console = Console(quiet=quiet, markup=False, emoji=False, highlight=False)
         if not self.console.is_terminal:
             self.console.width = 1000  # A file or a pipe gets whole lines.
 

@@ -31,11 +31,8 @@ def fixed(value: float | None, digits: int = 4) -> str:
 
 def ratio(value: float) -> str:
     """With enough digits to show how far from 1 it is."""
-    return (
-        f"{value:.{2 - int(np.log10(abs(value - 1)))}f}"
-        if 1e-9 < abs(value - 1) < 0.01
-        else figure(value)
-    )
+    is_near = 1e-9 < abs(value - 1) < 0.01
+    return f"{value:.{2 - int(np.log10(abs(value - 1)))}f}" if is_near else figure(value)
 
 
 def split_name(split: str) -> str:
@@ -49,9 +46,8 @@ def data_notes(data: DataFacts) -> list[str]:
 def data_summary(data: DataFacts) -> str:
     classes = data.classes
     sizes = ", ".join(f"{count:,} {split_name(s)}" for s, count in data.rows.items())
-    positive = (
-        "" if classes.positive is None else f"; positive class: {classes.names[classes.positive]}"
-    )
+    index = classes.positive
+    positive = "" if index is None else f"; positive class: {classes.names[index]}"
     features = counted(data.features, "feature")
     return f"Rows: {sizes}. {features}. Classes: {listed(classes.names)}{positive}."
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from logreg.store.atomic import replacing
 from logreg.store.folder import CHECKPOINT, RunFolder
-from logreg.training.snapshots import Snapshot
+from logreg.training.progress import Snapshot
 
 MOST_SHARE = 0.02
 """Of the run's time. A checkpoint that is slow to write delays the next one."""

@@ -86,9 +86,8 @@ class RunFolder:
 
     def finish(self, document: dict[str, Any]) -> None:
         """`metrics.json` comes last, so that it marks a folder in which everything is whole."""
-        text = json.dumps(
-            {"format": FORMAT} | document, indent=2, ensure_ascii=False, allow_nan=False
-        )
+        document = {"format": FORMAT} | document
+        text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
         checksums = {name: self._checksum(name) for name in (CONFIG, FEATURES, WEIGHTS, NETWORK)}
         checksums[METRICS] = hashlib.sha256(text.encode()).hexdigest()
         write_atomically(self.path / CHECKSUMS, json.dumps(checksums, indent=2))
@@ -107,9 +106,7 @@ class RunFolder:
             advice = "Name a folder that `logreg train` wrote, such as runs/NAME/TIME."
             if (self.path / STARTED).exists():
                 advice = f"Finish it with: logreg resume {self.path}"
-            raise DataError(
-                f"{self.path}: this is not a finished run, as it has no {METRICS}. {advice}"
-            )
+            raise DataError(f"{self.path}: this is not a finished run: no {METRICS}. {advice}")
         metrics, checksums = self._versioned(METRICS), self._json(CHECKSUMS)
         for name in (METRICS, CONFIG, FEATURES, WEIGHTS, NETWORK):
             self._verify(name, checksums.get(name))

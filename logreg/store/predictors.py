@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from pydantic import Field
@@ -26,14 +26,12 @@ class FeaturesFile(Section):
 
 def save_predictor(folder: RunFolder, predictor: Predictor) -> None:
     classes = predictor.classes
-    content = FeaturesFile.model_validate(
-        {
-            "classes": classes.names,
-            "positive": None if classes.positive is None else classes.names[classes.positive],
-            "threshold": predictor.threshold,
-            "label_map": dict(classes.label_map),
-            "encoder": predictor.encoder,
-        }
+    content = FeaturesFile(
+        classes=classes.names,
+        positive=None if classes.positive is None else classes.names[classes.positive],
+        threshold=predictor.threshold,
+        label_map=dict(classes.label_map),
+        encoder=cast(ArrayEncoder | TableEncoder, predictor.encoder),
     )
     write_atomically(folder.path / FEATURES, content.model_dump_json(indent=1))
     with replacing(folder.path / WEIGHTS) as partial:

@@ -61,9 +61,8 @@ def repeat(
 ) -> Any:
     """`for i in range(first, stop): carry = body(i, carry)`, inside a compiled function."""
     pure = _stateless(body, variables)
-    state = jax.lax.fori_loop(
-        first, stop, lambda i, state: pure(state[0], i, state[1]), (_values(variables), carry)
-    )
+    start = _values(variables), carry
+    state = jax.lax.fori_loop(first, stop, lambda i, state: pure(state[0], i, state[1]), start)
     return _assigned(variables, *state)
 
 

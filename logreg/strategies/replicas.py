@@ -39,10 +39,8 @@ class Replicas:
         self.team = Team(cluster.index, len(cluster.addresses), self._added) if cluster else ALONE
         self.first = self.team.index * len(self.devices)
         """The number of this worker's first replica."""
-        self._add = {
-            dtype: self.graph(self._add_vectors, [tf.TensorSpec([None], dtype)])
-            for dtype in ("float32", "float64")
-        }
+        specs = {dtype: [tf.TensorSpec([None], dtype)] for dtype in ("float32", "float64")}
+        self._add = {dtype: self.graph(self._add_vectors, spec) for dtype, spec in specs.items()}
 
     def graph(self, function: Callable[..., Any], signature: Any = None) -> Any:
         """Traced but not compiled, because an all-reduce inside XLA raises or hangs."""
@@ -54,9 +52,8 @@ class Replicas:
         arguments = self._strategy.experimental_distribute_values_from_function(
             lambda context: own[context.replica_id_in_sync_group % len(own)]
         )
-        return self._strategy.reduce(
-            "SUM", self._strategy.run(function, (arguments, *shared)), None
-        )
+        results = self._strategy.run(function, (arguments, *shared))
+        return self._strategy.reduce("SUM", results, None)
 
     def placed(self, replica: int) -> Any:
         """A context in which tensors and work go to one of this worker's replicas."""
@@ -100,10 +97,11 @@ def replicas_for(settings: Strategy, gpus: int) -> Replicas:
 def _mirrored(kind: str, count: int) -> Replicas:
     if kind == "CPU":
         with suppress(RuntimeError):  # Once TensorFlow runs, it maps them to the devices it has.
-            tf.config.set_logical_device_configuration(
+            cpu, part = (
                 tf.config.list_physical_devices("CPU")[0],
-                [tf.config.LogicalDeviceConfiguration()] * count,
+                tf.config.LogicalDeviceConfiguration(),
             )
+            tf.config.set_logical_device_configuration(cpu, [part] * count)
     devices = [f"/{kind}:{index}" for index in range(count)]
     # The sums are small, and the weights live on one device, so NCCL would gain nothing.
     return Replicas(tf.distribute.MirroredStrategy(devices, tf.distribute.ReductionToOneDevice()))
@@ -118,9 +116,8 @@ def _multi_worker(cluster: Cluster, seconds: float) -> Replicas:
     message = f"A worker opened its port, but did not join. {RESUME_ADVICE}"
     try:
         with ended_after(seconds + HEARTBEAT_SECONDS, message):
-            return Replicas(
-                tf.distribute.MultiWorkerMirroredStrategy(None, options), cluster, seconds
-            )
+            strategy = tf.distribute.MultiWorkerMirroredStrategy(None, options)
+            return Replicas(strategy, cluster, seconds)
     except RuntimeError:
         raise ConfigError(
             "strategy.name is multi_worker, which cannot start once this process has used "

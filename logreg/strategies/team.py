@@ -43,11 +43,5 @@ class Team:
         (numbers,) = self.sum([number * (index == self.index) for index in range(self.size)])
         return [int(number) for number in numbers]
 
-    def joined(self, own: Array) -> Array:
-        """Every worker's rows, end to end."""
-        counts = self.each(len(own))
-        padding = [(sum(counts[: self.index]), sum(counts[self.index + 1 :])), (0, 0)]
-        return np.asarray(self.sum(np.pad(own, padding))[0])
-
 
 ALONE = Team()

@@ -82,11 +82,8 @@ def repeat(
     first: Any, stop: Any, body: Callable[[Any, Any], Any], carry: Any, variables: Sequence[Any]
 ) -> Any:
     """`for i in range(first, stop): carry = body(i, carry)`, inside a compiled function."""
-    return tf.while_loop(
-        lambda index, _: index < stop,
-        lambda index, carry: (index + 1, body(index, carry)),
-        (first, carry),
-    )[1]
+    start = first, carry
+    return tf.while_loop(lambda i, _: i < stop, lambda i, carry: (i + 1, body(i, carry)), start)[1]
 
 
 def with_gradient(function: Callable[[Any], Any], argument: Any) -> tuple[Any, Any]:

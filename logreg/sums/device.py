@@ -51,16 +51,13 @@ class DeviceSums(HostSums):
 
     @classmethod
     def of(cls, rows: HostSums, devices: Devices) -> Self:
-        return cls(
-            rows.matrix, rows.labels, rows.weights, rows.outputs, Chunks(rows.matrix, devices)
-        )
+        chunks = Chunks(rows.matrix, devices)
+        return cls(rows.matrix, rows.labels, rows.weights, rows.outputs, chunks)
 
     @cached_property
     def _by_row(self) -> list[list[Tensor]]:
         arrays = self.labels.astype(np.int32), self.weights
-        return [
-            [self.chunks.sent(array, index) for array in arrays] for index in self.chunks.indices
-        ]
+        return [[self.chunks.sent(array, i) for array in arrays] for i in self.chunks.indices]
 
     def _pass(self, term: RowTerm, stored: Floats, dtype: Any) -> tuple[Any, ...]:
         shift = np.zeros(1) if self.matrix.shift is None else self.matrix.shift

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -54,9 +54,8 @@ class HostSums:
 
         def of_block(span: slice, block: Block) -> tuple[Floats, ...]:
             logits = logits_of(block, stored)
-            responses: Any = term(
-                np, logits, self._targets(span, logits.dtype), self.weights[span]
-            )[1]
+            targets = self._targets(span, logits.dtype)
+            responses: Any = term(np, logits, targets, self.weights[span])[1]
             if keep:
                 kept[:, span] = responses
             return responses.sum(1), block.rmatmul(responses), block.squared().rmatmul(responses)
@@ -103,12 +102,12 @@ class HostSums:
 
     def sample(self, chances: Chances, rng: Any) -> tuple["HostSums", "HostSums"]:
         chosen, own = self._draw(chances(self.labels, self.weights), rng)
-        drawn = self._take(chosen)
+        drawn = self.part(chosen)
         return drawn, replace(drawn, weights=drawn.weights / own)
 
     def subset(self, chosen: Mask | None, factor: float = 1.0) -> "HostSums":
         if chosen is not None and self._is_worth_copying(chosen):
-            return self._take(np.flatnonzero(chosen)).subset(None, factor)
+            return self.part(np.flatnonzero(chosen)).subset(None, factor)
         weights = self.weights * factor if chosen is None else self.weights * chosen * factor
         return replace(self, weights=self.matrix.storage.kept(weights))
 
@@ -125,9 +124,9 @@ class HostSums:
     def agreed(self, array: Floats) -> Floats:
         return array
 
-    def part(self, span: slice) -> Self:
-        own = self.matrix.take(span), self.labels[span], self.weights[span]
-        return type(self)(*own, self.outputs)
+    def part(self, chosen: Integers | slice) -> "HostSums":
+        own = self.matrix.take(chosen), self.labels[chosen], self.weights[chosen]
+        return HostSums(*own, self.outputs)
 
     def residuals(self, coefficients: Floats) -> Floats:
         """p − y, shape (outputs, rows)."""
@@ -135,9 +134,8 @@ class HostSums:
         def of_piece(logits: Floats, labels: Integers) -> Floats:
             return residuals_of(logits.T, one_hot(np, labels, self.outputs, "float64")).T
 
-        return self.matrix.storage.by_row(
-            of_piece, self.matrix.matmul(coefficients).T, self.labels
-        ).T
+        logits = self.matrix.matmul(coefficients)
+        return self.matrix.storage.by_row(of_piece, logits.T, self.labels).T
 
     def _is_worth_copying(self, chosen: Mask) -> bool:
         is_small = np.count_nonzero(chosen) < MOST_COPIED_SHARE * len(chosen)
@@ -149,7 +147,3 @@ class HostSums:
     def _draw(self, chances: Floats, rng: Any) -> tuple[Integers, Floats]:
         chosen = np.flatnonzero(rng.random(self.matrix.rows) < chances)
         return chosen, np.minimum(chances[chosen], 1.0)
-
-    def _take(self, chosen: Integers) -> "HostSums":
-        own = self.matrix.take(chosen), self.labels[chosen], self.weights[chosen]
-        return HostSums(*own, self.outputs)

@@ -82,9 +82,8 @@ def hessian_product(
     if outputs == 1:
         changes = variances(xp, residuals) * moves
         along = residuals * moves
-        halved = xp.logical_or(
-            along > 0.5, (1 - xp.abs(residuals)) * along < -xp.abs(residuals) / 2
-        )
+        size = xp.abs(residuals)
+        halved = xp.logical_or(along > 0.5, (1 - size) * along < -size / 2)
     else:
         # The change in log p is Δz − p·Δz, arranged so that nothing cancels when p is near 1.
         relative = moves - xp.sum(targets * moves, axis=0) - xp.sum(residuals * moves, axis=0)

@@ -16,9 +16,8 @@ class TeamSums:
     def __init__(self, own: RowSums, team: Team) -> None:
         self._own, self._team, size = own, team, own.size
         counts = team.each(size.rows)
-        entries, class_weights, wide = team.sum(
-            size.entries, size.class_weights, int(size.fast_type is np.float64)
-        )
+        is_wide = int(size.fast_type is np.float64)
+        entries, class_weights, wide = team.sum(size.entries, size.class_weights, is_wide)
         dtype = np.float64 if wide else np.float32
         self.size = Size(sum(counts), int(entries), size.shape, dtype, class_weights)
         self._span = slice(first := sum(counts[: team.index]), first + size.rows)

@@ -1,10 +1,10 @@
-"""What trainers tell the outside world while they work."""
+"""What trainers tell the outside world while they work, and so that they can continue later."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
-from logreg.runtime.arrays import Floats
+from logreg.runtime.arrays import Array, Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +19,19 @@ class Progress:
 LogRow: TypeAlias = dict[str, float]
 """What is kept of a `Progress`: its step, and then its figures."""
 Observer: TypeAlias = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    arrays: dict[str, Array]
+    facts: dict[str, Any]
+    """Plain JSON."""
+
+
+class Checkpoints(Protocol):
+    latest: Snapshot | None
+    """The one to continue from."""
+
+    def is_due(self) -> bool: ...
+
+    def save(self, snapshot: Snapshot) -> None: ...

@@ -21,14 +21,11 @@ def load(data: Data, features: Features) -> Dataset:
     assert data.path
     with reading(data.path):
         files = sorted(path for path in data.path.iterdir() if path.is_file())
-    pairs = {
-        split: (
-            _find(data.path, files, prefix, "images"),
-            _find(data.path, files, prefix, "labels"),
-        )
-        for split, prefix in PREFIXES.items()
-        if split == "train" or any(re.search(prefix, path.name.lower()) for path in files)
-    }
+    pairs = {}
+    for split, prefix in PREFIXES.items():
+        if split == "train" or any(re.search(prefix, path.name.lower()) for path in files):
+            images, labels = (_find(data.path, files, prefix, x) for x in ("images", "labels"))
+            pairs[split] = images, labels
     divisor = 255.0 if pairs["train"][0].dtype == np.uint8 else 1.0
     return array_dataset(str(data.path), divisor, **pairs)
 

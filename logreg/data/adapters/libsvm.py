@@ -41,9 +41,8 @@ def fitted_to(values: Values, first: int, width: int) -> Values:
         values.resize(values.shape[0], first + width)
     if values.indices.min(initial=first) < first:
         return values[:, first:]
-    return sparse.csr_array(
-        (values.data, values.indices - first, values.indptr), (values.shape[0], width)
-    )
+    parts = values.data, values.indices - first, values.indptr
+    return sparse.csr_array(parts, (values.shape[0], width))
 
 
 def read_svmlight(path: Path) -> tuple[Values, Array]:

@@ -65,9 +65,7 @@ def _with_weight(raw: RawTable, weight: str | None, request: Request) -> RawTabl
         return raw
     examiner = Examiner(CellReader(raw, request.layout.missing), request.layout)
     column = examiner.forced(weight, "number")
-    weights = (
-        examiner.with_mark(weight, column, ".").values if column.values is None else column.values
-    )
+    weights = (examiner.with_mark(weight, column, ".") if column.values is None else column).values
     if len(zeros := np.flatnonzero(weights == 0)) == len(raw):
         raise DataError(f'{raw.place}: every weight in column "{weight}" is 0. Check data.weight.')
     return raw.without(zeros, f"{raw.place}: left out {counted(len(zeros), 'row')} of weight 0.")

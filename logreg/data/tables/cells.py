@@ -71,16 +71,12 @@ class CellReader:
 
     def ambiguous(self, name: str, cells: Cells, reading: Reading) -> DataError:
         is_date = reading.kind == "date"
-        one, other = (
-            cells.read(reading.model_copy(update={"way": way})).values
-            for way in ((DAY_FIRST, MONTH_FIRST) if is_date else ".,")
-        )
+        ways = (DAY_FIRST, MONTH_FIRST) if is_date else ".,"
+        one, other = (cells.read(reading.model_copy(update={"way": way})).values for way in ways)
         position = int(((one < other) | (one > other)).argmax())
-        advice = (
-            "Set data.day_first to true if the day comes before the month, else to false."
-            if is_date
-            else 'Set data.decimal to "." or ",", whichever is the decimal mark.'
-        )
+        advice = 'Set data.decimal to "." or ",", whichever is the decimal mark.'
+        if is_date:
+            advice = "Set data.day_first to true if the day comes before the month, else to false."
         if self.is_later:
             setting = "data.day_first" if is_date else "data.decimal"
             advice = f"Save the rows as the training file was saved, or train with {setting} set."

@@ -40,9 +40,8 @@ def unit_of(cells: Cells) -> str:
 
 class TypedDurations(PlainNumbers):
     def read(self, reading: Reading) -> Read:
-        return Read(
-            self.values / (HOUR if reading.unit == TIME_OF_DAY else 1), np.isinf(self.values)
-        )
+        divisor = HOUR if reading.unit == TIME_OF_DAY else 1
+        return Read(self.values / divisor, np.isinf(self.values))
 
 
 class Clocks(Spelled):

@@ -102,12 +102,8 @@ class Examiner:
             reading = Reading(kind=kind, unit=clocks.unit_of(cells))
             return reading, cells.read(reading)
         stated = {True: DAY_FIRST, False: MONTH_FIRST, None: None}[layout.day_first]
-        reading = Reading(
-            kind=kind,
-            way=stated or evidence.way,
-            marks="".join(sorted(evidence.marks)),
-            first_year=dates.century_of_digits(evidence.years),
-        )
+        marks, century = "".join(sorted(evidence.marks)), dates.century_of_digits(evidence.years)
+        reading = Reading(kind=kind, way=stated or evidence.way, marks=marks, first_year=century)
         read = cells.read(reading)
         first_year = reading.first_year or dates.century_of_dates(read.values)
         return reading.model_copy(update={"first_year": first_year}), read

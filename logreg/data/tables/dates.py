@@ -64,32 +64,23 @@ class SpelledDates(Spelled):
     @cached_property
     def evidence(self) -> Evidence:
         first, second = self.number("first"), self.number("second")
-        fits = {
-            DAY_FIRST: (first <= 31) & (second <= 12),
-            MONTH_FIRST: (first <= 12) & (second <= 31),
-        }
+        fits = {DAY_FIRST: (first <= 31) & (second <= 12)}
+        fits[MONTH_FIRST] = (first <= 12) & (second <= 31)
         either, both = np.logical_or(*fits.values()), np.logical_and(*fits.values())
-        return Evidence(
-            self.proofs(fits),
-            self.tally(pc.if_else(both & (first != second), self.part("mark"), None)),
-            marks=self.tally(pc.if_else(either, self.part("mark"), None)),
-            years=self.tally(pa.array(self.number("short"), from_pandas=True).cast(pa.int8())),
-        )
+        doubts = self.tally(pc.if_else(both & (first != second), self.part("mark"), None))
+        marks = self.tally(pc.if_else(either, self.part("mark"), None))
+        years = self.tally(pa.array(self.number("short"), from_pandas=True).cast(pa.int8()))
+        return Evidence(self.proofs(fits), doubts, marks=marks, years=years)
 
     def read(self, reading: Reading) -> Read:
         month, day = ("second", "first") if reading.way == DAY_FIRST else ("first", "second")
         year, time = self._years(reading.first_year or 1970), self.part("time")
         named_year = year if reading.first_year else _joined(self.part("year"), self.part("short"))
-        texts = pc.case_when(
-            pc.make_struct(
-                pc.not_equal(self.part("ordered"), ""),
-                pc.not_equal(self.part("named"), ""),
-                self.number(month) <= 12,  # Free-form parsing would swap day and month.
-            ),
-            self.texts,
-            _joined(self.part("named"), " ", named_year, time),
-            _joined(year, "-", self.part(month), "-", self.part(day), time),
-        )
+        named = _joined(self.part("named"), " ", named_year, time)
+        numbered = _joined(year, "-", self.part(month), "-", self.part(day), time)
+        forms = [pc.not_equal(self.part(form), "") for form in ("ordered", "named")]
+        has_month = self.number(month) <= 12  # Free-form parsing would swap day and month.
+        texts = pc.case_when(pc.make_struct(*forms, has_month), self.texts, named, numbered)
         values = _parsed(texts.to_pandas())
         if np.isnat(values).sum() > self.texts.null_count:
             values = np.where(np.isnat(values), self._from_day_numbers(reading), values)

@@ -74,11 +74,9 @@ def find_header(grid: Grid, request: Request, place: str) -> Header:
         stated = request.layout.header
         has_header = _names_the_columns(grid[start], body) if stated is None else stated
     titles = [row for row in grid[:start] if any(row)]
-    notes = [
-        f"{place}: skipped {counted(len(titles), 'line')} above the table, "
-        f'from "{" ".join(filter(None, title)):.60}".'
-        for title in titles[:1]
-    ]
+    first = " ".join(filter(None, titles[0])) if titles else ""
+    note = f'{place}: skipped {counted(len(titles), "line")} above the table, from "{first:.60}".'
+    notes = [note] if titles else []
     names = _names(grid[start:], width, has_header, request, place)
     return Header(checked_names(names, place), start + has_header, tuple(notes))
 

@@ -20,15 +20,9 @@ EXACT_IN_A_FLOAT = 2**53
 def from_frame(frame: pd.DataFrame) -> RawTable:
     names = checked_names([str(name) for name in frame.columns], PLACE)
     columns = [column for _, column in frame.items()]
-    cells = [
-        from_objects(column.to_numpy()) if column.dtype == object else pa.array(column)
-        for column in columns
-    ]
-    declared: dict[str, Role] = {
-        name: "categorical"
-        for name, column in zip(names, columns, strict=True)
-        if isinstance(column.dtype, pd.CategoricalDtype)
-    }
+    cells = [from_objects(c.to_numpy()) if c.dtype == object else pa.array(c) for c in columns]
+    types = zip(names, frame.dtypes, strict=True)
+    declared: dict[str, Role] = {name: "categorical" for name, kind in types if kind == "category"}
     numbers = np.arange(len(frame))
     return RawTable(PLACE, pa.table(cells, names), numbers, hand_made=False, declared=declared)
 

@@ -135,10 +135,8 @@ class Lookup:
         for folding in Folding:
             if not (open_ := [index for index, known in enumerate(found) if known is None]):
                 break
-            keys, table = (
-                self.folder.keys([texts[i] for i in open_], folding),
-                self._by_key(folding),
-            )
+            keys = self.folder.keys([texts[index] for index in open_], folding)
+            table = self._by_key(folding)
             for index, key in zip(open_, keys.to_pylist(), strict=True):
                 found[index] = table.get(key)
         return found

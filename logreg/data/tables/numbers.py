@@ -73,17 +73,13 @@ class PlainNumbers:
         if self.text and (reading.way or ".") not in self.evidence.marks:
             return SpelledNumbers(*self.text).read(reading)
         misfits = np.isinf(self.values)
-        return Read(
-            self.values, misfits | _lacks_unit(self.values, reading) if reading.unit else misfits
-        )
+        misfits = misfits | _lacks_unit(self.values, reading) if reading.unit else misfits
+        return Read(self.values, misfits)
 
 
 def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | None:
-    probe = [
-        text
-        for text in column.slice(0, PROBE_ROWS + min(len(column) // 100, 200)).to_pylist()
-        if text
-    ]
+    head = column.slice(0, PROBE_ROWS + min(len(column) // 100, 200))
+    probe = [text for text in head.to_pylist() if text]
     mark = "," if "," in "".join(probe) else "."
     if mark == "," and holds_byte(column, "."):
         return None
@@ -100,12 +96,8 @@ def _plain(column: pa.ChunkedArray, missing: Sequence[str]) -> PlainNumbers | No
     has_mark = flags(pc.match_substring(cells, "."))
     doubts = int(np.count_nonzero(flags(pc.match_substring_regex(cells, TWO_READINGS))))
     proofs = int(np.count_nonzero(has_mark)) - doubts
-    evidence = Evidence(
-        +Counter({mark: proofs}),
-        +Counter({mark: doubts}),
-        Counter() if proofs else _hundreds(values[~has_mark]),
-        Counter(mark),
-    )
+    hundreds = Counter[int]() if proofs else _hundreds(values[~has_mark])
+    evidence = Evidence(+Counter({mark: proofs}), +Counter({mark: doubts}), hundreds, Counter(mark))
     return PlainNumbers(values, evidence, (column, missing))
 
 

@@ -40,11 +40,8 @@ def _declared(schema: pa.Schema) -> dict[str, Role]:
     """Parquet stores a category of numbers as numbers, so only pandas's own notes tell."""
     notes = schema.pandas_metadata or {}
     categories = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    categories += [
-        column.get("field_name") or ""
-        for column in notes.get("columns", ())
-        if column.get("pandas_type") == "categorical"
-    ]
+    types = {c.get("field_name") or "": c.get("pandas_type") for c in notes.get("columns", ())}
+    categories += [name for name, kind in types.items() if kind == "categorical"]
     indices = [name for name in notes.get("index_columns", ()) if isinstance(name, str)]
     roles: dict[str, Role] = {name.strip(): "categorical" for name in categories}
     return roles | {name.strip(): "identifier" for name in indices}

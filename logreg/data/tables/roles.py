@@ -156,21 +156,16 @@ def role_of_whole_numbers(
     is_key = share > 0.95 if is_named else share == 1 and fill_their_range(values)
     if may_identify and (is_key or names.is_unnamed(name)):
         return "identifier"
-    return (
-        "categorical"
-        if is_code and (share <= 0.95 or names.says_code(name)) and not is_key
-        else "numeric"
-    )
+    are_levels = is_code and (share <= 0.95 or names.says_code(name)) and not is_key
+    return "categorical" if are_levels else "numeric"
 
 
 def fill_their_range(values: Floats) -> bool:
     """As row numbers do, also with some rows removed."""
     if len(values) < LEAST_ROWS_FOR_A_KEY or len(set(values[:20].tolist())) < 20:
         return False
-    return bool(
-        np.nanmax(values) - np.nanmin(values) < 2 * len(values)
-        or (np.diff(values) == 1).mean() > 0.9
-    )
+    is_dense = np.nanmax(values) - np.nanmin(values) < 2 * len(values)
+    return bool(is_dense or (np.diff(values) == 1).mean() > 0.9)
 
 
 def _are_padded(column: pa.ChunkedArray) -> bool:
@@ -209,9 +204,8 @@ def role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Rol
         are_phrases = words >= WORDS_OF_PHRASES and count > max(filled / 4, MANY_VALUES)
         if is_prose or are_phrases:
             return "text"
-    is_key = count > 0.95 * filled and (
-        filled >= LEAST_ROWS_FOR_A_KEY or names.says_numbering(name)
-    )
+    can_tell = filled >= LEAST_ROWS_FOR_A_KEY or names.says_numbering(name)
+    is_key = can_tell and count > 0.95 * filled
     return "identifier" if is_key and may_identify else "categorical"
 
 

@@ -96,9 +96,8 @@ def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> Raw
 
     cells = storage.joined_tables(pieces())
     assert last
-    return replace(
-        last, cells=cells, numbers=storage.kept(np.concatenate(numbers)), storage=storage
-    )
+    kept = storage.kept(np.concatenate(numbers))
+    return replace(last, cells=cells, numbers=kept, storage=storage)
 
 
 def _least_memory(path: Path) -> int:

@@ -68,9 +68,7 @@ def infer_columns(
             return Column("ignored")
         return unused if unused.role == "identifier" else Column("ignored")
 
-    columns = by_column(
-        lambda name: _kept(examiner, name, examined(name)), names, len(raw), raw.storage
-    )
+    columns = by_column(lambda n: _kept(examiner, n, examined(n)), names, len(raw), raw.storage)
     if not layout.decimal:
         columns |= _with_the_files_mark(examiner, columns, {*stated, *special.values()})
     roles = {name: column.role for name, column in columns.items()}
@@ -101,9 +99,8 @@ def numeric_columns(raw: RawTable, names: list[str]) -> list[Floats]:
     """For a table that stands for an array."""
     examiner = Examiner(CellReader(raw, ()), Layout())
     columns = {name: examiner.forced(name, "number") for name in names}
-    return [
-        c.values for c in (columns | _with_the_files_mark(examiner, columns, {*names})).values()
-    ]
+    columns |= _with_the_files_mark(examiner, columns, {*names})
+    return [column.values for column in columns.values()]
 
 
 def _with_the_files_mark(
@@ -113,11 +110,8 @@ def _with_the_files_mark(
     dots_are_usual = examiner.reader.raw.separator != ";"
     numbers = {n: c for n, c in columns.items() if c.reading and c.reading.kind == "number"}
     shown = {name: column.evidence.way for name, column in numbers.items()}
-    lists = {
-        name
-        for name, way in shown.items()
-        if way == "," and dots_are_usual and name not in stated and _has_few(numbers[name].values)
-    }
+    doubtful = [n for n, way in shown.items() if way == "," and dots_are_usual and n not in stated]
+    lists = {name for name in doubtful if _has_few(numbers[name].values)}
     witnesses = {way: numbers[n].evidence for n, way in shown.items() if way and n not in lists}
     marks = "".join(sorted({mark for column in numbers.values() for mark in column.evidence.marks}))
     changed = {name: examiner.stated(name, "categorical") for name in lists if "." in witnesses}
@@ -161,12 +155,8 @@ def _stated_roles(
     raw: RawTable, features: Features, special: dict[str, str], used: set[str] | None
 ) -> dict[str, Role]:
     """The config's, else the file's own."""
-    settings: dict[str, Role] = {
-        "numeric": "numeric",
-        "categorical": "categorical",
-        "text": "text",
-        "ignore": "ignored",
-    }
+    settings: dict[str, Role] = {"numeric": "numeric", "categorical": "categorical", "text": "text"}
+    settings["ignore"] = "ignored"
     roles = dict(raw.declared) | {
         raw.resolve(name, f"features.{setting}"): role
         for setting, role in settings.items()

@@ -41,12 +41,8 @@ def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str,
     shown = (sheet.name for sheet in workbook.sheets_metadata if "Hidden" not in str(sheet.visible))
     if len(names := list(shown) or names) == 1:
         return names[0], ()
-    grids = {
-        n: _preview(
-            workbook.get_sheet_by_name(n, load_merged_cells=False).to_python(nrows=PREVIEW_ROWS)
-        )
-        for n in names
-    }
+    sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    grids = {name: _preview(sheet.to_python(nrows=PREVIEW_ROWS)) for name, sheet in sheets.items()}
     filled = [name for name in names if grids[name]] or names[:1]
     anchored = [name for name in filled if anchored_row(grids[name], request) is not None]
     chosen = max(anchored or filled, key=lambda name: sum(map(len, grids[name])))
@@ -57,16 +53,11 @@ def _sheet(workbook: Any, request: Request, place: str) -> tuple[str, tuple[str,
 
 
 def _preview(rows: list[list[Any]]) -> Grid:
-    return [
-        [
-            str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
-            for cell in row
-        ]
-        for row in rows
-    ]
+    def text(cell: Any) -> str:
+        return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+    return [list(map(text, row)) for row in rows]
 
 
 def _cells(column: tuple[Any, ...]) -> pa.Array:
-    return from_objects(
-        [None if cell == "" else cell for cell in column] if "" in column else column
-    )
+    return from_objects([None if c == "" else c for c in column] if "" in column else column)

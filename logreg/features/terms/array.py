@@ -25,9 +25,8 @@ class ArrayTerm(Term):
 
     @classmethod
     def fit(cls, values: Values, divisor: float, first_index: int | None, scale: bool) -> Self:
-        term = cls(
-            inputs=values.shape[1], divisor=1.0 if scale else divisor, first_index=first_index
-        )
+        divisor = 1.0 if scale else divisor
+        term = cls(inputs=values.shape[1], divisor=divisor, first_index=first_index)
         if term.inputs > MOST_UNUSED:
             used = np.flatnonzero(Matrix(values).entries_by_column())
             if len(used) and term.inputs - len(used) > MOST_UNUSED:

@@ -114,9 +114,7 @@ class CategoricalTerm(TableTerm):
         if UNSEEN in by_code and (unseen := (by_code == UNSEEN)[codes]).any():
             others = sparse.csr_array(unseen[:, None]) @ sparse.csr_array([self.shares])
         ones, columns = (by_code >= 0).astype(float), np.maximum(by_code, 0)
-        return Entries(
-            lambda at: ones[None, codes[at]], lambda at: columns[None, codes[at]], others
-        )
+        return Entries(lambda s: ones[None, codes[s]], lambda s: columns[None, codes[s]], others)
 
     def _lookup(self, values: pd.Categorical) -> Integers:
         """By code: the feature, `REFERENCE` or `UNSEEN`. A blank's code is -1, so it is last."""

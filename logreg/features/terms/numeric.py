@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, Self, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from logreg.data.tables.schema import TableSchema
 from logreg.errors import DataError, counted
 from logreg.features.terms import Entries, TableTerm
 from logreg.features.terms.calendar import as_numbers
-from logreg.runtime.arrays import Floats, Integers
+from logreg.runtime.arrays import Floats
 from logreg.runtime.memory import STREAM_ADVICE, require_memory
 
 MAX_PRODUCTS = 100_000
@@ -57,39 +57,29 @@ class NumericTerm(TableTerm):
         def read(name: str) -> Floats:
             return as_numbers(frame[name])
 
-        fills, blanks = dict[str, float](), dict[str, int]()
-        moments: dict[Product, Moments] = {}
-
-        def summary(batch: Batch) -> tuple[Floats, Integers, list[Moments]]:
-            values = _stacked([read(name) for (name,) in batch])
-            counts = np.count_nonzero(missing := np.isnan(values), axis=1)
-            gappy = np.flatnonzero(counts % rows).tolist()
-            means = {index: float(_means(values[index, ~missing[index]])) for index in gappy}
-            values = values.copy() if counts.any() else values
+        def summary(batch: Batch) -> list[tuple[float, int, Moments]]:
+            values = np.array([read(name) for (name,) in batch])
+            counts, means = np.count_nonzero(missing := np.isnan(values), axis=1), {}
             for index in np.flatnonzero(counts).tolist():
-                values[index, missing[index]] = means.get(index, 0.0)
-            own = _moments(values, batch)
-            return np.array([means.get(i, m[0]) for i, m in enumerate(own)]), counts, own
+                present = values[index, ~missing[index]]
+                means[index] = float(_means(present)) if len(present) else 0.0
+                values[index, missing[index]] = means[index]
+            own = enumerate(_moments(values, batch))
+            return [(means.get(index, each[0]), int(counts[index]), each) for index, each in own]
 
-        for batch, (means, counts, own) in _by_batch(summary, [(n,) for n in names], frame):
-            fills |= {name: mean for (name,), mean in zip(batch, means.tolist(), strict=True)}
-            blanks |= {name: n for (name,), n in zip(batch, counts.tolist(), strict=True) if n}
-            moments |= zip(batch, own, strict=True)
-        higher = [
-            product
-            for power in range(2, degree + 1)
-            for product in itertools.combinations_with_replacement(expanded, power)
-        ]
-        for batch, own in _by_batch(
-            lambda b: _moments(_products(read, b, fills), b), higher, frame
-        ):
-            moments |= zip(batch, own, strict=True)
+        summaries = _by_batch(summary, [(name,) for name in names], frame)
+        fills = {name: fill for (name,), (fill, _, _) in summaries.items()}
+        blanks = {name: count for (name,), (_, count, _) in summaries.items() if count}
+        moments = {product: own for product, (_, _, own) in summaries.items()}
+        powers = (
+            itertools.combinations_with_replacement(expanded, k + 1) for k in range(1, degree)
+        )
+        higher = list(itertools.chain(*powers))
+        moments |= _by_batch(lambda b: _moments(_products(read, b, fills), b), higher, frame)
+        centres = [centre if standardise else 0.0 for centre, _ in moments.values()]
+        spreads = [spread if standardise and spread else 1.0 for _, spread in moments.values()]
         return cls(
-            fills=fills,
-            blanks=blanks,
-            products=list(moments),
-            centres=[centre if standardise else 0.0 for centre, _ in moments.values()],
-            spreads=[spread if standardise and spread else 1.0 for _, spread in moments.values()],
+            fills=fills, blanks=blanks, products=[*moments], centres=centres, spreads=spreads
         )
 
     @property
@@ -108,9 +98,7 @@ class NumericTerm(TableTerm):
 
     def units(self) -> tuple[Floats, Floats]:
         indicators = len(self.blanks)
-        return np.array(self.centres + [0.0] * indicators), np.array(
-            self.spreads + [1.0] * indicators
-        )
+        return np.array(self.centres + [0] * indicators), np.array(self.spreads + [1] * indicators)
 
     def details(self) -> dict[str, str]:
         return {name: f"{counted(count, 'blank')} imputed" for name, count in self.blanks.items()}
@@ -133,16 +121,13 @@ class NumericTerm(TableTerm):
 
 
 def _by_batch(
-    function: Callable[[Batch], Result], products: Batch, frame: Frame
-) -> Iterable[tuple[Batch, Result]]:
+    function: Callable[[Batch], list[Result]], products: Batch, frame: Frame
+) -> dict[Product, Result]:
     """Short columns are worked on many at a time."""
     size = BATCH_ENTRIES // len(frame) + 1
     batches = [tuple(products[at : at + size]) for at in range(0, len(products), size)]
-    return by_column(function, batches, len(frame), frame.storage).items()
-
-
-def _stacked(columns: list[Floats]) -> Floats:
-    return columns[0][None] if len(columns) == 1 else np.array(columns)
+    results = by_column(function, batches, len(frame), frame.storage).values()
+    return dict(zip(products, itertools.chain(*results), strict=True))
 
 
 def _products(

@@ -34,9 +34,8 @@ class Factor:
         diagonal = np.maximum(hessian.diagonal() + ridge, LEAST_CURVATURE)
         scale = diagonal**-0.5
         narrow = scale.astype(hessian.dtype, copy=False)
-        factorise, damping = (
-            (lapack.dpotrf, DAMPING) if hessian.itemsize == 8 else (lapack.spotrf, FLOAT32_DAMPING)
-        )
+        factorise = lapack.dpotrf if hessian.itemsize == 8 else lapack.spotrf
+        damping = DAMPING if hessian.itemsize == 8 else FLOAT32_DAMPING
         while True:
             scaled = hessian * narrow
             scaled *= narrow[:, None]

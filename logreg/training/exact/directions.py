@@ -38,9 +38,8 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
     else:
         step = -hessian.solve(point.gradient[None], None)[0]
     step = problem.identified(step)
-    return Direction(
-        step, -lasso.linear_change(point.gradient, start, start + step, l1), None, solved
-    )
+    decrement = -lasso.linear_change(point.gradient, start, start + step, l1)
+    return Direction(step, decrement, None, solved)
 
 
 def lengthened(problem: Problem, point: Point, first: Direction) -> Direction:
@@ -64,9 +63,8 @@ class QuasiNewton:
         self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=int(count))
 
     def remember(self, before: Point, after: Point) -> None:
-        self._pairs.append(
-            (after.coefficients - before.coefficients, after.gradient - before.gradient)
-        )
+        s, y = after.coefficients - before.coefficients, after.gradient - before.gradient
+        self._pairs.append((s, y))
 
     def forget(self) -> None:
         self._pairs.clear()
@@ -94,7 +92,7 @@ class QuasiNewton:
         return _orthant_wise(point, gradient, step, free)
 
 
-def conjugate_gradient_direction(
+def conjugate_gradient(
     problem: Problem, point: Point, curvature: Curvature, enough: float
 ) -> Direction:
     """Solves H·d = −g by preconditioned conjugate gradients: one pass for each product with H."""

@@ -30,9 +30,8 @@ def solve_firth(rows: RowSums, count: float, watch: Callable[[Point], None]) -> 
     for _ in range(MOST_STEPS):
         step = problem.identified(-problem.information(point.coefficients).solve(point.gradient))
         decrement = -float(np.vdot(step, point.gradient))
-        found = decrement > DECREMENT and line_search(
-            problem, point, Direction(step, decrement), MOST_TRIALS
-        )
+        direction = Direction(step, decrement)
+        found = decrement > DECREMENT and line_search(problem, point, direction, MOST_TRIALS)
         if not found:
             break
         point = found

@@ -12,9 +12,8 @@ def least_subgradient(coefficients: Floats, gradient: Floats, l1: float) -> Floa
     """The subgradient of least norm. It is zero exactly at the optimum."""
     if not l1:
         return gradient
-    subgradient = gradient + np.where(
-        coefficients, np.copysign(l1, coefficients), -gradient.clip(-l1, l1)
-    )
+    of_penalty = np.where(coefficients, np.copysign(l1, coefficients), -gradient.clip(-l1, l1))
+    subgradient = gradient + of_penalty
     subgradient[:, -1] = gradient[:, -1]
     return np.asarray(subgradient)
 
@@ -33,9 +32,9 @@ def orthant_of(coefficients: Floats, subgradient: Floats) -> Floats:
 
 
 def projected(coefficients: Floats, orthant: Floats | None) -> Floats:
-    return (
-        coefficients if orthant is None else np.where(coefficients * orthant < 0, 0, coefficients)
-    )
+    if orthant is None:
+        return coefficients
+    return np.where(coefficients * orthant < 0, 0, coefficients)
 
 
 def linear_change(gradient: Floats, start: Floats, end: Floats, l1: float) -> float:
@@ -86,8 +85,7 @@ def _best_along(
 
     def change(end: Floats) -> float:
         step = end - point
-        return (
-            linear_change(gradient, point, end, l1) + float(np.vdot(step, hessian.times(step))) / 2
-        )
+        quadratic = float(np.vdot(step, hessian.times(step))) / 2
+        return linear_change(gradient, point, end, l1) + quadratic
 
     return min(ends, key=change)

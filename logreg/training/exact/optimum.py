@@ -67,7 +67,7 @@ def find_optimum(
     validation: Examples | None = None,
     observe: Observer | None = None,
     place: Callable[[HostSums], RowSums] = lambda rows: rows,
-    firth_count: float | None = None,
+    firth_count: float = 0,
 ) -> Optimum:
     """Minimise mean(w · loss) + l2/2 · |W|² + l1 · |W|₁ over [W, bias], shape (outputs, width + 1).
 

@@ -7,15 +7,9 @@ import numpy as np
 
 from logreg.runtime.arrays import Floats
 from logreg.sums import RowSums
-from logreg.training.exact import stopping
+from logreg.training.exact import directions, stopping
 from logreg.training.exact.curvature import Blocks, Curvature
-from logreg.training.exact.directions import (
-    Direction,
-    QuasiNewton,
-    conjugate_gradient_direction,
-    lengthened,
-    newton_direction,
-)
+from logreg.training.exact.directions import Direction, QuasiNewton, lengthened, newton_direction
 from logreg.training.exact.estimates import estimate_curvature, exact_curvature
 from logreg.training.exact.line_search import MOST_TRIALS, line_search
 from logreg.training.exact.plan import SAMPLE_SHARE, Plan, Renewal
@@ -139,7 +133,7 @@ class Solver:
                 direction = newton_direction(problem, point, hessian, enough)
             else:
                 curvature = curvature if curvature and not step else self._estimate(point, 2)
-                direction = conjugate_gradient_direction(problem, point, curvature, enough)
+                direction = directions.conjugate_gradient(problem, point, curvature, enough)
             if self._tolerance and direction.decrement < enough:
                 break
             proven = stopping.proven_by_newton(problem, point, direction)

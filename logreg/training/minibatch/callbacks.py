@@ -38,11 +38,8 @@ class Callbacks:
         self._network.optimizer, self._network.stop_training = optimizer, False
         self._kernel_scale = matrix.scaled(np.ones_like(start)) if matrix.is_sparse else 1.0
         self._settings = settings.callbacks
-        self._callbacks = {
-            index: build_callback(each, optimizer)
-            for index, each in enumerate(settings.callbacks)
-            if only is None or index in only
-        }
+        chosen = range(len(self._settings)) if only is None else sorted(only)
+        self._callbacks = {i: build_callback(self._settings[i], optimizer) for i in chosen}
         self.steering = {i for i, each in self._callbacks.items() if isinstance(each, STEERING)}
         """Those that shape the fit, which a fold must repeat. The others only watch or write."""
         for callback in self._callbacks.values():

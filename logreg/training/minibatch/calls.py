@@ -48,16 +48,15 @@ class CallPlan:
         epoch, entries = order.steps_an_epoch, examples.matrix.stored / order.rows * order.batch
         coefficients = examples.outputs * (examples.matrix.width + 1)
         work_a_step = entries * (1 + examples.outputs / 4) + 4 * coefficients + overhead
-        by_memory = min(
-            MOST_PREPARED_ROWS / order.batch, MOST_PREPARED_BYTES / (entries * bytes_an_entry + 1)
-        )
+        bytes_a_step = entries * bytes_an_entry + 1
+        by_memory = min(MOST_PREPARED_ROWS / order.batch, MOST_PREPARED_BYTES / bytes_a_step)
         repeats = order.seed is None and epoch <= max(by_memory, 1)
         records = 1 if pauses else max(MOST_RECORDED // coefficients, 1)
         limits = (
             WORK_A_CALL / work_a_step,
             np.inf if repeats else by_memory,
-            total,
             records * stride,
+            total,
         )
         steps = max(int(min(limits)), 1)
         steps -= steps % epoch if steps >= epoch else 0

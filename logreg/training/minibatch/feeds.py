@@ -42,9 +42,8 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
     # Bytes stay bytes, so that four times as many rows fit in the cache.
     is_compact = matrix.values.itemsize == 1 and matrix.shift is None
     size, send = 1 if is_compact else 4, backend().resident
-    scale = (
-        (send(matrix.scale.astype(np.float32)),) if is_compact and matrix.scale is not None else ()
-    )
+    factors = matrix.scale if is_compact else None
+    scale = () if factors is None else (send(factors.astype(np.float32)),)
 
     def gathered(rows: Integers) -> tuple[Array, ...]:
         if not is_compact:
@@ -98,11 +97,8 @@ class _SparseEntries:
             self._length = int(taken.nnz * SPARE_ROOM) + self._window
         values = taken.data if scale is None else taken.data * scale[taken.indices]
         places = np.tile(np.arange(rows.shape[1], dtype=np.int32), len(rows))
-        entries = (
-            values.astype(np.float32),
-            np.repeat(places, np.diff(taken.indptr)),
-            taken.indices.astype(np.int32),
-        )
+        own_rows = np.repeat(places, np.diff(taken.indptr))
+        entries = values.astype(np.float32), own_rows, taken.indices.astype(np.int32)
         padded = [np.pad(part, (0, self._length - taken.nnz)) for part in entries]
         window = np.arange(self._window, dtype=np.int32)
         return *padded, edges, window

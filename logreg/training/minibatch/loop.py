@@ -42,12 +42,8 @@ class Loop:
     def __init__(self, rule: StepRule, settings: Optimizer) -> None:
         self._rule, self.totals_shape = rule, (2, rule.batch)
         # Classes × features, the transpose of a Dense kernel, makes both products faster.
-        self._kernel = keras.Variable(
-            np.zeros((rule.outputs, rule.width), np.float32), name="kernel"
-        )
-        self._bias = keras.Variable(
-            np.full(rule.outputs, rule.initial_bias, np.float32), name="bias"
-        )
+        self._kernel = keras.Variable(np.zeros((rule.outputs, rule.width), "f4"), name="kernel")
+        self._bias = keras.Variable(np.full(rule.outputs, rule.initial_bias, "f4"), name="bias")
         self.optimizer = build_optimizer(settings)
         self.optimizer.build([self._kernel, self._bias])
         self._variables = [self._kernel, self._bias, *self.optimizer.variables]

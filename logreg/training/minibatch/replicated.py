@@ -31,10 +31,10 @@ class ReplicatedLoop(Loop):
         # A loop of one turn, because XLA compiles anew for each value of an argument that indexes.
         start = ops.zeros((3 + self._rule.outputs * (self._rule.width + 1),))
         return self._repeat(
-            index, index + 1, lambda i, _: self._sums_at(batches, i, kernel, bias), start, ()
+            index, index + 1, lambda i, _: self._at(batches, i, kernel, bias), start, ()
         )
 
-    def _sums_at(self, batches: Any, index: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    def _at(self, batches: Any, index: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
         batch = Batch.at(batches, index, self._rule)
         logits, penalty, *gradients = self._forward_and_back(batch, kernel, bias)
         scores = ops.sum(self._scores(batch, logits, penalty), axis=1)

@@ -20,8 +20,7 @@ from logreg.training.minibatch.early_stopping import Best, best_so_far, out_of_p
 from logreg.training.minibatch.loop import StepRule
 from logreg.training.minibatch.loop_cache import new_loop, shared_loop
 from logreg.training.minibatch.order import Order
-from logreg.training.progress import Observer, Progress
-from logreg.training.snapshots import Checkpoints, Snapshot
+from logreg.training.progress import Checkpoints, Observer, Progress, Snapshot
 
 
 @dataclass(frozen=True)
@@ -52,26 +51,16 @@ class Trainer:
     ) -> None:
         self._validation, self._recipe, self._team = validation, recipe, devices.team
         matrix, training = examples.matrix, recipe.training
-        batch = (
-            matrix.rows if training.batch_size == "full" else min(training.batch_size, matrix.rows)
-        )
+        size = training.batch_size
+        batch = matrix.rows if size == "full" else min(size, matrix.rows)
         shuffled = training.shuffle and batch < matrix.rows
         self._order = order = Order(matrix.rows, batch, recipe.seed if shuffled else None)
         stride = 1 if training.early_stopping else training.log_every
-        self._calls = calls = Calls(
-            examples, order, devices, training.epochs, stride, bool(training.callbacks)
-        )
-        rule = StepRule(
-            examples.outputs,
-            matrix.width,
-            calls.batch,
-            order.steps_an_epoch,
-            recipe.initial_bias,
-            recipe.loss,
-            recipe.penalty,
-            recipe.summed,
-            calls.block,
-        )
+        pauses = bool(training.callbacks)
+        self._calls = calls = Calls(examples, order, devices, training.epochs, stride, pauses)
+        shapes = examples.outputs, matrix.width, calls.batch, order.steps_an_epoch
+        objective = recipe.loss, recipe.penalty, recipe.summed
+        rule = StepRule(*shapes, recipe.initial_bias, *objective, calls.block)
         self._shape = (examples.outputs, matrix.width + 1)
         self._step, self._stopped = 0, False
         self._best: Best | None = None
@@ -123,9 +112,8 @@ class Trainer:
     def _follow_chief(self) -> None:
         """Only the chief has the checkpoint, runs the callbacks and decides when to stop."""
         if self._team.size > 1:
-            step, stopped, *state = self._team.agreed(
-                self._step, self._stopped, *self._loop.state()
-            )
+            own = self._step, self._stopped, *self._loop.state()
+            step, stopped, *state = self._team.agreed(*own)
             self._step, self._stopped = int(step), bool(stopped)
             self._loop.restore(state)
 
@@ -190,11 +178,8 @@ class Trainer:
     def _snapshot(self) -> Snapshot:
         arrays = {f"variable{index}": value for index, value in enumerate(self._loop.state())}
         arrays["totals"] = np.asarray(self._totals)
-        facts: dict[str, Any] = {
-            "step": self._step,
-            "stopped": self._stopped,
-            "callbacks": self._callbacks and self._callbacks.state(),
-        }
+        facts: dict[str, Any] = {"step": self._step, "stopped": self._stopped}
+        facts["callbacks"] = self._callbacks and self._callbacks.state()
         if self._best:
             arrays["best"] = self._best.coefficients
             facts |= {"best_epoch": self._best.epoch, "best_score": self._best.score}
