@@ -73,7 +73,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         l2, l1 = _checked("l2", self.l2), _checked("l1", self.l1)
         with _as_data_errors():
             X, y = self._training_data(X, y)
-            self.classes_, labels = np.unique(y, return_inverse=True)
+            self.classes_ = np.unique(y)
+            labels = np.searchsorted(self.classes_, y).astype(np.int32)
             rows = _weighted(Rows(X, labels, "y", np.arange(len(y))), sample_weight)
         rows = _with_copies(rows) if "auto" in (l2, l1) else rows
         by_class = class_weights(rows, len(self.classes_), self._stated_class_weights())

@@ -102,3 +102,9 @@ def test_an_exact_fit_writes_a_keras_model_without_importing_keras(folder):
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     assert logreg.load("run").model.output_shape == (None, 1)
+
+
+def test_the_reading_order_is_as_short_as_it_says():
+    order = (ROOT / "docs/architecture.md").read_text().split("| The rest")[0].split("| Step")[1]
+    files = [ROOT / "logreg" / name for name in re.findall(r"`([\w/]+\.py)`", order)]
+    assert 1000 < sum(len(file.read_text().splitlines()) for file in files) <= 2500

@@ -16,6 +16,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import logreg
+from logreg.commands.predict import predict_file
 from logreg.store import checkpoints
 from logreg.store.folder import RunFolder
 from tests.samples import blobs
@@ -53,6 +54,15 @@ def test_a_format_1_run_still_opens(tmp_path):
     ]
     np.testing.assert_allclose(run.predict_proba(rows), saved.filter(like="p_"), atol=1e-12)
     np.testing.assert_allclose(run.model(run.encode(rows)), saved.filter(like="p_"), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["format1_table", "format1_array", "format2"])
+def test_a_run_of_a_released_format_scores_as_it_did(name, tmp_path):
+    run = logreg.load(Path(__file__).parent / name)
+    (rows,), saved = run.folder.glob("rows.*"), pd.read_csv(run.folder / "predictions.csv")
+    predict_file(run, rows, tmp_path / "scores.csv", print)
+    scores = pd.read_csv(tmp_path / "scores.csv").iloc[saved.row - 2 * (rows.suffix == ".csv")]
+    np.testing.assert_allclose(scores.filter(like="p_"), saved.filter(like="p_"), atol=1e-14)
 
 
 @pytest.mark.parametrize(

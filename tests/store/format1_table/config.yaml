@@ -1,0 +1,35 @@
+name: run
+seed: 0
+data:
+  missing: []
+  adapter: table
+  path: /srv/example/rows.csv
+  target: '-1'
+  label_map: {}
+  validation: 0.0
+  seed: 0
+  stream: false
+features:
+  scale: standard
+  ignore: []
+  numeric: []
+  categorical: []
+  text: []
+  polynomial: 1
+model:
+  kind: auto
+  initial_bias: 0.0
+loss:
+  name: cross_entropy
+  label_smoothing: 0.0
+  reduction: mean
+  l2: auto
+  l1: 0.0
+  firth: false
+optimizer:
+  name: exact
+strategy:
+  name: auto
+  memory_growth: true
+evaluation:
+  threshold: 0.5
