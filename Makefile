@@ -9,7 +9,7 @@ train: .venv/installed
 	$(BIN)/logreg train "$(CONFIG)" $(SET)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The trainers' contract, on JAX, where neither TensorFlow nor the workbook reader is installed.
 test-jax: .venv-jax/installed

@@ -62,3 +62,40 @@ def mixed_table(rows, seed=0):
         logits += rng.standard_normal(count)[codes] / 2
     columns["label"] = np.array(["no", "yes"])[labels_for(logits - logits.mean(), rng)]
     return pd.DataFrame(columns)
+
+
+def embeddings(rows, width, classes, seed=0):
+    """Class centres in families of ten, a spread that falls as 1/√column, an offset, a rotation."""
+    rng = np.random.default_rng(seed)
+    spread = 1 / np.sqrt(1 + np.arange(width))
+    families = rng.standard_normal((-(-classes // 10), width)).repeat(10, axis=0)[:classes]
+    centres = 0.5 * families + 0.2 * rng.standard_normal((classes, width))
+    y = rng.integers(0, classes, rows)
+    X = (centres[y] + rng.standard_normal((rows, width), np.float32) + 0.5) * spread
+    rotation = np.linalg.qr(rng.standard_normal((width, width)))[0]
+    return X.astype(np.float32) @ rotation.astype(np.float32), y
+
+
+def heavy_tailed(rows, width, seed=0):
+    """Correlated columns with Student's t tails of three degrees of freedom."""
+    X, _ = correlated(rows, width, seed=seed)
+    rng = np.random.default_rng(seed + 1)
+    X /= np.sqrt(rng.chisquare(3, (rows, 1)) / 3)
+    return X, labels_for(X @ rng.standard_normal(width), rng, 3.0)
+
+
+def banking77_embeddings():
+    """From the npz file that BANKING77_EMBEDDINGS names, with `x_train` and `y_train`."""
+    with np.load(os.environ["BANKING77_EMBEDDINGS"]) as file:
+        return file["x_train"], np.unique(file["y_train"], return_inverse=True)[1]
+
+
+def banking77_ngrams():
+    """From the training CSV file that BANKING77 names: words, their pairs, and 2 to 5 letters."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    texts, labels = (column for _, column in pd.read_csv(os.environ["BANKING77"]).items())
+    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2)
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2)
+    X = sparse.hstack([each.fit_transform(texts) for each in (words, letters)], "csr")
+    return X, np.unique(labels, return_inverse=True)[1]

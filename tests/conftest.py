@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, Phase, settings
 import logreg
 from logreg.config import load_config
 from logreg.experiment.fit import fit
+from logreg.reporting.pictures import png
 from logreg.runner import load_prepared
 from logreg.runtime import host
 from logreg.strategies import start_strategy
@@ -31,6 +32,14 @@ settings.register_profile(
 settings.load_profile("quick")
 host.is_ours = True
 import_keras()
+
+
+@pytest.fixture(autouse=True)
+def blank_figures(request, monkeypatch):
+    """Drawing takes most of a small run's time, so the tests of other parts leave it out."""
+    if request.path.parent.name in ("data", "store", "strategies", "training"):
+        blank = png(np.zeros((1, 1, 3), np.uint8))
+        monkeypatch.setattr("logreg.reporting.figures.render", lambda draw: blank)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (500, resource.getrlimit(resource.RLI
 def state():
     blas = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
     ours = {name for name in os.environ if name.startswith(("XLA_", "KERAS_X", "TF_CPP", "TF_EN"))}
+    blas = {pool["filepath"]: pool["num_threads"] for pool in blas}
     return blas, ours, resource.getrlimit(resource.RLIMIT_NOFILE), csv.field_size_limit()
 
 before = state()
@@ -29,7 +30,7 @@ assert tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 def test_threads_limits_and_the_environment_are_as_before(customers, table, tmp_path):
-    clean = {name: value for name, value in os.environ.items() if name[:3] not in ("XLA", "TF_")}
+    clean = {name: value for name, value in os.environ.items() if name[:3] not in ("XLA", "TF_", "OPE")}
     clean.pop("KERAS_X64_MODE", None)
     command = [sys.executable, "-c", PROGRAM, table(customers)["data"]["path"], tmp_path / "run"]
     done = subprocess.run(command, env=clean, capture_output=True, text=True)
