@@ -1,6 +1,7 @@
 """The exact solver, run to its proof, against the time that peers take to come within 1e-5."""
 
 import itertools
+import os
 from functools import partial
 
 import numpy as np
@@ -131,6 +132,35 @@ def elastic_net():
     yield race("Softmax elastic net, 10,000 MNIST rows", X[:10000], y[:10000], l2=1e-4, l1=1e-4)
 
 
+def fashion_elastic_net():
+    if datasets.FASHION.exists():
+        X, y = (array[:10000] for array in datasets.fashion_mnist())
+        ours, ridge = (
+            isolated(lambda l1=l1: quickest(lambda: LogisticRegression(1e-4, l1).fit(X, y), 3)[0])
+            for l1 in (1e-3, 0)
+        )
+        yield Row(
+            "Softmax elastic net, 10,000 Fashion-MNIST rows", ours, ridge, "logreg without L1"
+        )
+
+
+def many_classes():
+    yield race("60,000 × 512, 300 classes", *datasets.embeddings(60_000, 512, 300), l2=1 / 60000)
+
+
+def banking77():
+    for variable, name, load in (
+        ("BANKING77_EMBEDDINGS", "embeddings, 10,003 × 384", datasets.banking77_embeddings),
+        ("BANKING77", "n-grams, 10,003 × 24,410", datasets.banking77_ngrams),
+    ):
+        if variable in os.environ:
+            yield race(f"BANKING77 {name}, 77 classes", *load(), l2=1 / 300_090)
+
+
+def heavy_tails():
+    yield race("Binary, 700,000 × 130, heavy tails", *datasets.heavy_tailed(700_000, 130), l2=1e-6)
+
+
 def sparse_ridge():
     yield race("Sparse L2, 200,000 × 100,000", *datasets.documents(200_000, 100_000), l2=5e-6)
 
@@ -196,4 +226,5 @@ def memory():
         yield Row(job, growth, 4e-9 * shape[0] * shape[1], "one float32 copy", "GB")
 
 
-JOBS = (mnist, fashion, tall, lasso, elastic_net, sparse_ridge, sparse_lasso, small, auto, memory)
+JOBS = (mnist, fashion, many_classes, banking77, tall, heavy_tails, lasso, elastic_net)
+JOBS += (fashion_elastic_net, sparse_ridge, sparse_lasso, small, auto, memory)

@@ -44,6 +44,16 @@ def tables():
             yield race(f"{name}, {rows:,} × 36", suffix, write, peer, "pandas, `ColumnTransformer`")
 
 
+def wide():
+    def write(path):
+        X, y = datasets.correlated(200, 20)
+        noise = np.random.default_rng(0).standard_normal((200, 19_980))
+        frame = pd.DataFrame(np.hstack([X, noise]).round(4)).add_prefix("g")
+        frame.assign(label=y).to_csv(path, index=False)
+
+    yield race("CSV, 200 × 20,000", ".csv", write, pd.read_csv, "`pandas.read_csv` alone")
+
+
 def text():
     def write(path, rows):
         X, y = datasets.documents(rows, 50_000, words=30)
@@ -87,4 +97,4 @@ def arrays():
         yield race(f"npz, {rows:,} × 200", ".npz", npz, lambda p: dict(np.load(p)), "`numpy.load`")
 
 
-JOBS = (tables, text, dates, arrays)
+JOBS = (tables, wide, text, dates, arrays)

@@ -49,6 +49,11 @@ def agreement():
         accuracy = gpu[gpu["headline"]["split"]]["accuracy"]
         job = f"GPU: `{name}` (accuracy {accuracy:.4f}, objectives differ by {gap:.0e})"
         yield Row(job, gpu["fit"]["seconds"], cpu["fit"]["seconds"], "logreg on the CPU")
+        auto = on("auto", CONFIGS / f"{name}.yaml", overrides)["fit"]
+        best = min(each["fit"]["seconds"] for each in (gpu, cpu))
+        yield Row(
+            f"`auto`: `{name}`, on {auto['device']}", auto["seconds"], best, "the better device"
+        )
 
 
 def memory():

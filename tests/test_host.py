@@ -30,7 +30,9 @@ assert tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 def test_threads_limits_and_the_environment_are_as_before(customers, table, tmp_path):
-    clean = {name: value for name, value in os.environ.items() if name[:3] not in ("XLA", "TF_", "OPE")}
+    clean = {
+        name: value for name, value in os.environ.items() if name[:3] not in ("XLA", "TF_", "OPE")
+    }
     clean.pop("KERAS_X64_MODE", None)
     command = [sys.executable, "-c", PROGRAM, table(customers)["data"]["path"], tmp_path / "run"]
     done = subprocess.run(command, env=clean, capture_output=True, text=True)

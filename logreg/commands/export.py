@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, TrainingError
 from logreg.experiment.finished import Run
 from logreg.runtime.arrays import Floats
 from logreg.store.folder import FEATURES
+from logreg.strategies import start_strategy
 
 PROBE_ROWS = 16
 TOLERANCE = 1e-4
@@ -33,9 +35,10 @@ def export(run: Run, kind: str, out: Path) -> Path:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:
             written = Path(scratch, out.name)
-            with contextlib.redirect_stdout(io.StringIO()):
-                scores = FORMATS[kind](model, written, rows)
-            if not np.allclose(scores, np.asarray(model(rows)), rtol=0, atol=TOLERANCE):
+            # A GPU's default precision would fail the comparison.
+            with contextlib.redirect_stdout(io.StringIO()), start_strategy(Strategy(name="cpu")):
+                scores, expected = FORMATS[kind](model, written, rows), np.asarray(model(rows))
+            if not np.allclose(scores, expected, rtol=0, atol=TOLERANCE):
                 raise TrainingError("The export gives other probabilities, so it was not kept.")
             written.replace(out)
         if not features.exists():

@@ -20,7 +20,7 @@ from logreg.strategies import Work
 from logreg.sums.placement import suits_gpu
 from logreg.training.examples import Examples
 
-SMALL_STEP_ENTRIES = 300_000
+SMALL_STEP_ENTRIES, USUAL_PASSES = 300_000, 30
 BYTES_A_COEFFICIENT = 200
 """The exact solver keeps about 25 float64 copies."""
 
@@ -43,11 +43,16 @@ class Prepared:
 
     @property
     def work(self) -> Work:
-        matrix, size = self.train.matrix, self.config.training.batch_size
+        matrix, training = self.train.matrix, self.config.training
+        flops = 4 * matrix.stored * self.train.outputs
         if self.config.exact:
-            return Work.LARGE_SUMS if suits_gpu(matrix) else Work.SUMS
-        share = 1 if size == "full" else min(size / matrix.rows, 1)
-        return Work.SMALL_STEPS if matrix.stored * share < SMALL_STEP_ENTRIES else Work.STEPS
+            passes = USUAL_PASSES * (
+                3 if "auto" in (self.config.loss.l2, self.config.loss.l1) else 1
+            )
+            return Work(passes, flops * suits_gpu(matrix), needs_keras=False)
+        batches = 1 if training.batch_size == "full" else -(-matrix.rows // training.batch_size)
+        is_small = matrix.stored / batches < SMALL_STEP_ENTRIES
+        return Work(training.epochs * batches, flops / batches, is_small)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from logreg.runtime.arrays import Floats, Tensor, Values
+from logreg.runtime.arrays import Floats, Integers, Tensor, Values
 from logreg.runtime.threads import spans
 
 DENSE_GRAM_FROM = 0.07
@@ -20,6 +20,9 @@ class Block(Protocol):
 
     def rmatmul(self, responses: Floats) -> Floats:
         """responses · X: (outputs, rows) to (outputs, width)."""
+
+    def columns(self, chosen: Integers) -> Floats:
+        """Dense, shape (chosen, rows)."""
 
     def squared(self) -> "Block":
         """X with every entry squared."""
@@ -46,6 +49,9 @@ class DenseBlock:
     def rmatmul(self, responses: Floats) -> Floats:
         product = responses.astype(self.values.dtype, copy=False) @ self.values
         return product.astype(np.float64, copy=False)
+
+    def columns(self, chosen: Integers) -> Floats:
+        return np.ascontiguousarray(self.values.take(chosen, axis=1).T)
 
     def squared(self) -> "DenseBlock":
         return DenseBlock(np.square(self.values))
@@ -87,6 +93,9 @@ class SparseBlock:
     def rmatmul(self, responses: Floats) -> Floats:
         product = self.transposed @ np.ascontiguousarray(responses.T, self.values.dtype)
         return np.ascontiguousarray(product.T, np.float64)
+
+    def columns(self, chosen: Integers) -> Floats:
+        return np.asarray(self.values[:, chosen].T.toarray(order="C"))
 
     def squared(self) -> "SparseBlock":
         return self.with_data(np.square(self.values.data))

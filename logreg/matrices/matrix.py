@@ -226,7 +226,9 @@ class Matrix:
         """Each thread's blocks."""
         threads = min(thread_count(), work // LEAST_ENTRIES_A_THREAD, self.rows)
         entries = SPARSE_BLOCK_ENTRIES if self.is_sparse else DENSE_BLOCK_ENTRIES
-        needed = max(self.stored / entries, self.rows * outputs / MOST_BLOCK_LOGITS)
+        # Each block also pays for a whole set of coefficients.
+        logits = max(MOST_BLOCK_LOGITS, self.width * outputs)
+        needed = max(self.stored / entries, self.rows * outputs / logits)
         count = min(threads * (int(needed / threads) + 1), self.rows)
         edges = [self.rows * index // count for index in range(count + 1)]
         blocks = [slice(start, stop) for start, stop in itertools.pairwise(edges)]

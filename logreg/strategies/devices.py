@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, TrainingError, counted
 from logreg.runtime import host
 from logreg.runtime.storage import Storage
-from logreg.runtime.threads import limited_threads
+from logreg.runtime.threads import limited_threads, thread_count
 from logreg.strategies.cluster import RESUME_ADVICE
 from logreg.strategies.startup import backend, keras_environment
 from logreg.strategies.team import ALONE, Team
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from logreg.strategies.replicas import Replicas
 
 DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+FLOPS_A_CORE, GPU_START_SECONDS, GPU_STEP_SECONDS = 20e9, 2.0, 22e-6
+"""Fitted to the shipped configs on an H100 and its CPU. The start is mostly compilation."""
 RESIDENT_SHARE = 0.6
 """Of the device's memory. Larger data stays on the host, and is sent as needed."""
 
@@ -65,27 +67,36 @@ class Card:
     free_bytes: int
 
 
-class Work(Enum):
-    SMALL_STEPS = auto()
-    """Best on one thread: waking a second took longer than the step that it would share."""
-    STEPS = auto()
-    LARGE_SUMS = auto()
-    """Worth a GPU, if there is one."""
-    SUMS = auto()
-    """Done in NumPy before Keras would even be imported."""
+@dataclass(frozen=True)
+class Work:
+    """The size of a fit, from which `auto` picks the device."""
+
+    steps: float = 1
+    """Batches, or passes of the exact solver."""
+    flops_a_step: float = float("inf")
+    is_small: bool = False
+    """Then one thread is best: waking a second took longer than the step that it would share."""
+    needs_keras: bool = True
+
+    @property
+    def pays_on_gpu(self) -> bool:
+        cores = 1 if self.is_small else thread_count()
+        on_cpu = self.steps * self.flops_a_step / (cores * FLOPS_A_CORE)
+        return on_cpu > GPU_START_SECONDS + self.steps * GPU_STEP_SECONDS
 
 
 @contextmanager
-def start_strategy(settings: Strategy, work: Work = Work.STEPS) -> Iterator[Devices]:
-    if work == Work.LARGE_SUMS and (settings.name == "cpu" or not _has_driver()):
-        work = Work.SUMS
-    in_numpy = work == Work.SUMS and settings.name in ("auto", "cpu")
+def start_strategy(settings: Strategy, work: Work = Work()) -> Iterator[Devices]:
     with limited_threads(settings.threads):
-        if in_numpy:
+        # Without a driver, the exact solver need not wait for Keras to look for a card.
+        is_worth_a_look = work.pays_on_gpu and (work.needs_keras or _has_driver())
+        if settings.name == "auto" and not is_worth_a_look:
+            settings = settings.model_copy(update={"name": "cpu"})
+        if settings.name == "cpu" and not work.needs_keras:
             yield Devices()
             return
         # A backend's threads cannot be changed again, so a host program keeps its own.
-        threads = settings.threads or (1 if work == Work.SMALL_STEPS else None)
+        threads = settings.threads or (1 if work.is_small else None)
         with (
             keras_environment(),
             backend().prepared(settings, threads if host.is_ours else None),
@@ -139,7 +150,9 @@ def _claim_gpu(settings: Strategy) -> Devices:
     return Devices(card.name, limit or card.free_bytes) if card else Devices("GPU")
 
 
+@cache
 def first_card() -> Card | None:
+    """As it was at first: the backends never give memory back, but a later run can use it."""
     try:
         import pynvml  # Part of the gpu extra.
     except ImportError:

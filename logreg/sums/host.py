@@ -1,8 +1,9 @@
 """`RowSums` in NumPy, over the blocks of a matrix, on all cores."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from logreg.matrices import Block, Matrix, logits_of
 from logreg.model.objective import one_hot
 from logreg.runtime.arrays import Array, Floats, Integers, Mask, Tensor
-from logreg.runtime.threads import in_threads, spans
+from logreg.runtime.threads import in_threads, spans, thread_count
 from logreg.sums.protocol import Chances, Moments, Size
 from logreg.sums.row_terms import RowTerm, block_sums, residuals_of, variances
 
@@ -18,6 +19,8 @@ FLOAT32_FROM_ENTRIES = 2**20
 """On less data, float64 costs no more time, and saves the change of precision."""
 MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
 """A subset is copied only if that is cheap. Else the other rows get no weight."""
+UNDERFLOWING = 1e-17
+"""Products of smaller numbers are subnormal in float32, which takes many times as long."""
 ROWS_A_PIECE = 1024
 """A sample is copied in pieces, so that each thread holds little of it."""
 
@@ -87,6 +90,43 @@ class HostSums:
             return (hessian,)
 
         return self.matrix.scaled_gram(self.matrix.add_up(of_block, self.outputs)[0])
+
+    def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
+        outputs, columns = np.nonzero(inside)
+        edges = np.searchsorted(outputs, np.arange(self.outputs + 1))
+        stored, used = self.matrix.scaled(coefficients), np.flatnonzero(inside[:, :-1].any(axis=0))
+        places = np.searchsorted(used, columns)
+
+        def of_pieces(pieces: list[slice]) -> Floats:
+            """Between classes, −ZZᵀ for the rows Z = √w · pₖ · xⱼ. Within one, by p(1 − p)."""
+            total = np.zeros((len(columns), len(columns)), dtype)
+            within = [0] * self.outputs
+            for span in pieces:
+                block, targets = self.matrix.block(span, dtype), self._targets(span, dtype)
+                errors = residuals_of(logits_of(block, stored), targets)
+                roots = np.sqrt(self.weights[span]).astype(dtype)
+                chances, spreads = (
+                    (errors + targets) * roots,
+                    np.sqrt(variances(np, errors)) * roots,
+                )
+                entries = np.vstack([block.columns(used), np.ones(len(roots), dtype)])[places]
+                for output, (first, stop) in enumerate(itertools.pairwise(edges)):
+                    own = entries[first:stop] * spreads[output]
+                    within[output] += own @ own.T
+                    entries[first:stop] *= np.where(
+                        chances[output] > UNDERFLOWING, chances[output], 0
+                    )
+                total -= entries @ entries.T
+            for own, (first, stop) in zip(within, itertools.pairwise(edges), strict=True):
+                total[first:stop, first:stop] = own
+            return total
+
+        pieces, threads = spans(self.matrix.rows, 2 * ROWS_A_PIECE), thread_count()
+        hessian = reduce(
+            np.add, in_threads(of_pieces, [pieces[i::threads] for i in range(threads)])
+        )
+        scale = self.matrix.scaled(np.ones(inside.shape[1]))[columns].astype(dtype)
+        return hessian if self.matrix.scale is None else hessian * scale * scale[:, None]
 
     def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
         def gram(drawn: tuple[Floats, tuple[Integers, Floats]]) -> Floats:

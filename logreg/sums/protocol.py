@@ -56,6 +56,9 @@ class RowSums(Protocol):
     def hessian(self, coefficients: Floats) -> Floats:
         """Σ wᵢ (diag pᵢ − pᵢpᵢᵀ) ⊗ xᵢxᵢᵀ, with outputs as the outer index."""
 
+    def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
+        """The rows and columns of a softmax's `hessian` that belong to these coefficients."""
+
     def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
         """For each output k, an estimate of Σ Rₖᵢ xᵢxᵢᵀ from rows drawn with chance rateₖ · Rₖᵢ."""
 

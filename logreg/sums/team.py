@@ -35,6 +35,9 @@ class TeamSums:
     def hessian(self, coefficients: Floats) -> Floats:
         return self._total(self._own.hessian(coefficients))
 
+    def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
+        return self._total(self._own.hessian_among(coefficients, inside, dtype))
+
     def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
         return list(self._team.sum(*self._own.grams(responses, rates, self._shared(rng), dtype)))
 

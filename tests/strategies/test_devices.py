@@ -39,6 +39,25 @@ def test_a_gpu_gets_growth_or_a_fixed_share_and_no_tf32(settings, expected, card
         assert not tf.config.experimental.tensor_float_32_execution_enabled()
 
 
+@pytest.mark.parametrize(
+    ("name", "overrides", "on_gpu"),
+    [
+        ("mnist_softmax", {}, True),
+        ("mnist_exact", {}, False),
+        ("mnist_softmax", {"training": {"batch_size": "full", "epochs": 40}}, False),
+        ("penguins_sigmoid", {"optimizer": "sgd", "training.epochs": 10**6}, False),
+    ],
+)
+def test_auto_takes_the_card_only_where_it_was_measured_to_be_faster(
+    name, overrides, on_gpu, card, configs, prepared_of, monkeypatch
+):
+    work = prepared_of(configs / f"{name}.yaml", overrides).work
+    monkeypatch.setattr(devices, "thread_count", lambda: 16)
+    monkeypatch.setattr(devices, "_has_driver", lambda: True)
+    with start_strategy(Strategy(), work) as chosen:
+        assert bool(chosen.gpu) == on_gpu
+
+
 def test_running_out_of_gpu_memory_names_the_remedy(card):
     with pytest.raises(TrainingError, match="batch_size"), start_strategy(Strategy()):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM")

@@ -36,7 +36,7 @@ def assert_same_optimum(X, y, size, l2, l1):
 
 
 @pytest.mark.parametrize(
-    "shape", [(4, 2, 2), (301, 4, 3), (12_001, 12, 2), (901, 120, 4), (301, 900, 2)]
+    "shape", [(4, 2, 2), (301, 4, 3), (12_001, 12, 2), (901, 120, 4), (901, 30, 21), (301, 900, 2)]
 )
 @settings(max_examples=5)
 @given(

@@ -76,6 +76,9 @@ def test_sums_equal_those_of_the_rows_written_out(kind, outputs):
             moments.responses, np.full(outputs, 1e30), np.random.default_rng(), float
         )
         np.testing.assert_allclose(grams, np.einsum("ki,ia,ib->kab", h, Z, Z), atol=1e-7)
+        if outputs > 1:
+            among = np.flatnonzero(B > -0.3)
+            same(rows.hessian_among(B, B > -0.3), hessian[np.ix_(among, among)])
         narrow = rows.columns(np.array([1, 3])).hessian(np.zeros((outputs, 3)))
         kept = np.flatnonzero(np.tile([0, 1, 0, 1, 1], outputs))
         same(narrow, rows.hessian(0 * B)[np.ix_(kept, kept)])

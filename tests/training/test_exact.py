@@ -22,12 +22,15 @@ from tests.samples import blobs
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 # Lower limits send small problems down the paths that large ones take.
+LARGE = {"ALWAYS_WHOLE_UP_TO": 0, "MOST_WORKING_SET": 0}
 PATHS = {
     "newton": {},
     "sampled": {},
-    "blocks": {"ALWAYS_WHOLE_UP_TO": 0},
-    "diagonal": {"ALWAYS_WHOLE_UP_TO": 0, "FACTORING_PER_ENTRY": 0},
-    "matrix_free": {"ALWAYS_WHOLE_UP_TO": 0, "FACTORING_PER_ENTRY": 0, "MOST_FACTORED": 0},
+    "working_set": {"ALWAYS_WHOLE_UP_TO": 0},
+    "blocks": LARGE,
+    "kronecker": LARGE | {"MANY_CLASSES": 0},
+    "diagonal": LARGE | {"FACTORING_PER_ENTRY": 0},
+    "matrix_free": LARGE | {"FACTORING_PER_ENTRY": 0, "MOST_FACTORED": 0},
 }
 
 
@@ -65,7 +68,7 @@ def test_the_optimum_is_that_of_an_independent_solver_started_from_zero(hazard):
     )
 
 
-@pytest.mark.parametrize(("classes", "width"), [(2, 30), (3, 10), (2, 3000)])
+@pytest.mark.parametrize(("classes", "width"), [(2, 30), (3, 10), (2, 3000), (4, 300)])
 def test_l1_gives_exact_zeros_that_meet_the_optimality_conditions(classes, width):
     X, y = blobs(200, width, classes)
     model = LogisticRegression(l2=0, l1=0.04).fit(X, y)
@@ -74,6 +77,26 @@ def test_l1_gives_exact_zeros_that_meet_the_optimality_conditions(classes, width
     assert model.converged_ and 0 < used.sum() < used.size
     assert np.abs(slopes[~used]).max() <= 0.04 * (1 + 1e-4)
     np.testing.assert_allclose(slopes[used], -0.04 * np.sign(model.coef_[used]), rtol=2e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_many_classes_reach_the_optimum_of_scikit_learn_in_few_steps(form):
+    X, y = blobs(6000, 30, 40)
+    X = (X @ np.triu(np.ones((30, 30))) + 3).astype(np.float32)
+    problem, model = Problem(X, y, np.ones(len(y)), 1e-3, 0), LogisticRegression(l2=1e-3)
+    peer = linear_model.LogisticRegression(C=1 / 6, solver="newton-cholesky", tol=1e-9)
+    peer.fit(X.astype(float), y), model.fit(form(X), y)
+    assert model.converged_ and model.n_iter_[0] < 40
+    assert model.objective_ == pytest.approx(objective(problem, peer.coef_, peer.intercept_), 1e-6)
+
+
+@pytest.mark.parametrize("l1", [0, 0.01])
+def test_columns_that_are_never_used_change_nothing(l1):
+    X, y = blobs()
+    wide = sparse.hstack([sparse.csr_array((len(y), 9000)), X + 1e4, np.zeros((len(y), 1))], "csr")
+    plain, padded = (LogisticRegression(0.01, l1).fit(rows, y) for rows in (X + 1e4, wide))
+    assert padded.converged_ and not padded.coef_[:, :9000].any()
+    np.testing.assert_allclose(padded.predict_proba(wide), plain.predict_proba(X + 1e4), atol=1e-6)
 
 
 def test_float32_data_is_judged_in_float64():

@@ -102,6 +102,30 @@ class Blocks:
         return solved.reshape(vectors.shape)
 
 
+class Restricted(Blocks):
+    """The whole Hessian of the coefficients `inside`. The others neither move nor feel a move."""
+
+    def __init__(self, hessian: Floats, inside: Mask, l2: float) -> None:
+        hessian.flat[:: len(hessian) + 1] += l2 * (np.nonzero(inside)[1] < inside.shape[1] - 1)
+        self._compact, self._inside = Blocks([hessian], 0, (1, len(hessian))), inside
+
+    def diagonal(self) -> Floats:
+        return self._spread(self._compact.diagonal(), 1)
+
+    def times(self, vector: Floats) -> Floats:
+        return self._spread(self._compact.times(vector[None, self._inside]))
+
+    def solve(self, vectors: Floats, free: Mask | None) -> Floats:
+        own = None if free is None else free[None, self._inside]
+        solved = self._compact.solve(vectors[:, None, self._inside], own)
+        return np.array([self._spread(each) for each in solved])
+
+    def _spread(self, compact: Floats, outside: float = 0) -> Floats:
+        result = np.full(self._inside.shape, float(outside))
+        result[self._inside] = compact[0]
+        return result
+
+
 class Diagonal:
     """The Hessian's diagonal, as it would be if every column had a weighted mean of zero."""
 

@@ -28,6 +28,8 @@ class Direction:
     """If given, coefficients stop at zero instead of leaving it."""
     solved: bool = True
     """Whether the step's equations were solved well enough to trust the decrement."""
+    fixed: Mask | None = None
+    """The zeros that those equations left out."""
 
 
 def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: float) -> Direction:

@@ -1,15 +1,18 @@
 """The Hessian from all rows, or an estimate of it that costs a few passes."""
 
+from typing import Any
+
 import numpy as np
 
-from logreg.runtime.arrays import Floats
+from logreg.runtime.arrays import Floats, Mask
 from logreg.sums import RowSums, row_terms
 from logreg.sums.protocol import Moments
 from logreg.training.exact.curvature import Blocks, Curvature, Diagonal
+from logreg.training.exact.kronecker import Kronecker
 from logreg.training.exact.plan import Plan
 from logreg.training.exact.problem import Problem
 
-ROWS_A_COLUMN_WHOLE = 50
+ROWS_A_COLUMN_WHOLE, ROWS_A_COLUMN_KRONECKER, ROWS_A_CLASS = 50, 20, 60
 ROWS_A_COLUMN_BLOCK = 5
 """Blocks leave out the coupling between classes, so more rows than this would not improve them."""
 
@@ -23,6 +26,8 @@ def estimate_curvature(
 ) -> Curvature:
     """Rows are drawn by their own curvature, w · p(1 − p). `effort` multiplies their number."""
     rows, l2, (outputs, width) = problem.rows, problem.penalty.l2, coefficients.shape
+    if plan.curvature == "kronecker":
+        return _kronecker(problem, coefficients, effort, rng)
     wanted = effort * max(ROWS_A_COLUMN_WHOLE * outputs * width, rows.size.rows // 32)
     if plan.is_whole and rows.size.rows < 2 * wanted:
         return exact_curvature(problem, coefficients)
@@ -30,13 +35,42 @@ def estimate_curvature(
     if plan.curvature == "diagonal":
         return Diagonal(moments.first, moments.second, l2)
     if plan.is_whole:
-        rate = wanted / max(moments.first[:, -1].sum(), row_terms.NEGLIGIBLE)
-        _, sample = rows.sample(lambda *_: moments.responses.sum(axis=0) * rate, rng)
+        sample = _by_curvature(rows, moments, wanted, rng)
         hessians = [_topped_up(sample.hessian(coefficients), moments.second)]
     else:
         wanted = effort * max(ROWS_A_COLUMN_BLOCK * width, rows.size.rows // (8 * outputs))
         hessians = _class_blocks(rows, moments, wanted, not coefficients[:, :-1].any(), rng)
     return Blocks(hessians, l2, coefficients.shape)
+
+
+def estimate_among(rows: RowSums, coefficients: Floats, inside: Mask, rng: Any) -> Floats:
+    """The loss's Hessian for the coefficients `inside`, from drawn rows if there are many."""
+    wanted, dtype = ROWS_A_COLUMN_BLOCK * int(inside.sum()), rows.size.fast_type
+    if rows.size.rows < 3 * wanted:
+        return rows.hessian_among(coefficients, inside, dtype)
+    moments = rows.moments(row_terms.curvatures, coefficients, keep=True)
+    sample = _by_curvature(rows, moments, wanted, rng)
+    return _topped_up(sample.hessian_among(coefficients, inside, dtype), moments.second[inside])
+
+
+def _by_curvature(rows: RowSums, moments: Moments, wanted: int, rng: Any) -> RowSums:
+    rate = wanted / max(moments.first[:, -1].sum(), row_terms.NEGLIGIBLE)
+    return rows.sample(lambda *_: moments.responses.sum(axis=0) * rate, rng)[1]
+
+
+def _kronecker(problem: Problem, coefficients: Floats, effort: int, rng: Any) -> Kronecker:
+    """From as many rows of each class."""
+    rows, size, (outputs, width) = problem.rows, problem.rows.size, coefficients.shape
+    each = effort * max(ROWS_A_CLASS, ROWS_A_COLUMN_KRONECKER * width / outputs)
+    if 2 * each * outputs < size.rows:
+        rates = each / np.maximum(size.class_weights, row_terms.NEGLIGIBLE)
+        _, rows = rows.sample(lambda labels, weights: weights * rates[labels], rng)
+    moments = rows.moments(row_terms.curvatures, coefficients, keep=True)
+    of_biases, _ = rows.sum(row_terms.bias_hessian, coefficients, size.fast_type)
+    (gram,) = rows.grams(
+        moments.responses.sum(axis=0)[None], np.array([np.inf]), rng, size.fast_type
+    )
+    return Kronecker.of(of_biases, moments.first, gram, problem.penalty.l2)
 
 
 def _class_blocks(

@@ -9,7 +9,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from logreg.model.objective import Penalty, PenaltyPath, RowLoss
-from logreg.runtime.arrays import Floats, Mask
+from logreg.runtime.arrays import Floats, Integers, Mask
 from logreg.runtime.threads import single_threaded_blas
 from logreg.sums import HostSums, RowSums
 from logreg.training.exact import path, working_set
@@ -21,6 +21,8 @@ from logreg.training.progress import Observer, Progress
 
 INNER_FOLDS = 5
 BLAS_THREADS_FROM = 2**11
+ENTRIES_A_COEFFICIENT = 20
+"""A step spends as long on one coefficient as a pass does on this many entries."""
 
 Strength: TypeAlias = float | Literal["auto"]
 
@@ -75,12 +77,19 @@ def find_optimum(
     """
     centred, steps = Centred.of(examples), itertools.count(1)
     penalty = Penalty(0 if l2 == "auto" else l2, 0 if l1 == "auto" else l1)
-    rows, walked, start = place(centred.rows), None, None
+    used, walked, start = _used_columns(centred.rows), None, None
+    rows = place(centred.rows if used is None else centred.rows.columns(used))
+
+    def outward(coefficients: Floats) -> Floats:
+        if used is not None:
+            narrow, coefficients = coefficients, np.zeros(centred.rows.size.shape)
+            coefficients[:, np.append(used, -1)] = narrow
+        return centred.outward(coefficients)
 
     def watch(point: Point) -> None:
         step = next(steps)
         if observe:
-            coefficients = centred.outward(point.coefficients)
+            coefficients = outward(point.coefficients)
             metrics = validation_metrics(validation, coefficients, RowLoss(), penalty)
             observe(Progress("iteration", step, {"loss": point.value} | metrics, coefficients))
 
@@ -100,6 +109,15 @@ def find_optimum(
         if (iterations := next(steps) - 1) == 0:
             steps = itertools.count(0)
             watch(solution.point)
-    coefficients, value = centred.outward(solution.point.coefficients), solution.point.value
+    coefficients, value = outward(solution.point.coefficients), solution.point.value
     converged = solution.converged and centred.rounding(coefficients) ** 2 < TOLERANCE
     return Optimum(coefficients, value, penalty, converged, iterations, walked)
+
+
+def _used_columns(rows: HostSums) -> Integers | None:
+    """Of sparse rows where most are never used, and coefficients cost as much as entries do."""
+    matrix = rows.matrix
+    if not matrix.is_sparse or ENTRIES_A_COEFFICIENT * rows.outputs * matrix.width < matrix.stored:
+        return None
+    used = np.flatnonzero(matrix.entries_by_column())
+    return used if 0 < len(used) < matrix.width / 2 else None

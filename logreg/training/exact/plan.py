@@ -12,6 +12,9 @@ NEWTON_THROUGHOUT_UP_TO = 2e6
 ALWAYS_WHOLE_UP_TO = 400
 """Coefficients for which factoring the whole Hessian costs next to nothing."""
 MOST_FACTORED, MOST_BLOCK_ENTRIES = 2500, 4e7
+MOST_WORKING_SET = 3000
+MANY_CLASSES = 20
+"""Blocks take fewer passes than a Kronecker product, but from here on cost more than those."""
 FACTORING_PER_ENTRY = 3000
 """Factoring pays while width³ is below this many times the stored entries."""
 SAMPLE_SHARE, SAMPLE_ROWS_A_COEFFICIENT, LEAST_SAMPLE_ROWS = 1 / 20, 40, 2000
@@ -23,27 +26,40 @@ SLOW = 1 / 8
 class Plan:
     approaches: bool
     """Whether cheap steps come before Newton's."""
-    curvature: Literal["whole", "blocks", "diagonal"]
-    """What stands in for the Hessian in those: all of it, a block for each class, or a diagonal."""
+    curvature: Literal["whole", "blocks", "kronecker", "diagonal"]
+    """What stands in for the Hessian in those. `blocks` has one for each class."""
     sample_rows: int
     """Of a tall problem: those that give the start, and the first try at a proof. Else 0."""
     factors: bool
     """Whether Newton's equations may be solved by Cholesky. Else conjugate gradients do it."""
+    most_entries: int
+    """Of a softmax under L1: the largest working set of single coefficients. Else 0."""
+    entries_first: bool
+    """Whether that comes before L-BFGS. The blocks of many classes are usually quicker."""
 
     @classmethod
-    def of(cls, size: Size) -> Self:
+    def of(cls, size: Size, l1: float) -> Self:
         (outputs, width), count = size.shape, size.shape[0] * size.shape[1]
         pays = width <= MOST_FACTORED and width**3 <= FACTORING_PER_ENTRY * size.entries
         pays |= width <= ALWAYS_WHOLE_UP_TO
         whole = pays if outputs == 1 else count <= ALWAYS_WHOLE_UP_TO
         blocks = pays and outputs * width**2 <= MOST_BLOCK_ENTRIES
+        many = pays and outputs >= MANY_CLASSES and not l1
         least = max(SAMPLE_ROWS_A_COEFFICIENT * count, LEAST_SAMPLE_ROWS)
         sample = max(int(SAMPLE_SHARE * size.rows), least)
         return cls(
             approaches=size.rows * count**2 > NEWTON_THROUGHOUT_UP_TO,
-            curvature="whole" if whole else "blocks" if blocks else "diagonal",
+            curvature="whole"
+            if whole
+            else "kronecker"
+            if many
+            else "blocks"
+            if blocks
+            else "diagonal",
             sample_rows=sample if whole and size.rows >= 4 * sample else 0,
             factors=whole or count <= MOST_FACTORED,
+            most_entries=MOST_WORKING_SET if l1 and outputs > 1 and not whole else 0,
+            entries_first=not (blocks and outputs >= MANY_CLASSES),
         )
 
     @property

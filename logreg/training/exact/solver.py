@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from logreg.runtime.arrays import Floats
+from logreg.runtime.arrays import Floats, Mask
 from logreg.sums import RowSums
-from logreg.training.exact import directions, stopping
+from logreg.training.exact import directions, estimates, proximal, stopping
 from logreg.training.exact.curvature import Blocks, Curvature
 from logreg.training.exact.directions import Direction, QuasiNewton, lengthened, newton_direction
-from logreg.training.exact.estimates import estimate_curvature, exact_curvature
 from logreg.training.exact.line_search import MOST_TRIALS, line_search
 from logreg.training.exact.plan import SAMPLE_SHARE, Plan, Renewal
 from logreg.training.exact.problem import Point, Problem, normalised
 
 SAMPLE_TOLERANCE = 1e-3
+ENTRIES_EVERY = 50
+"""L-BFGS steps after which a lasso looks whether a working set would do better."""
 MOST_APPROACH_STEPS, MOST_NEWTON_STEPS = 2000, 300
 
 Watcher = Callable[[Point], None]
@@ -44,16 +46,20 @@ class Solver:
         self, problem: Problem, tolerance: float | None = None, watch: Watcher = lambda point: None
     ) -> None:
         self._problem, self._tolerance, self._watch = problem, tolerance, watch
-        self._plan = Plan.of(problem.rows.size)
+        self._plan = Plan.of(problem.rows.size, problem.penalty.l1)
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def solve(self, start: Start | None = None) -> Solution:
         problem = self._problem
         if not self._plan.approaches:
             return self._finish(problem.begin_at(start.coefficients if start else None), None)
-        self._rng = np.random.default_rng(0)
         is_sampled = self._plan.sample_rows and not (start and self._tolerance)
         sample, unbiased = self._sample() if is_sampled else (None, None)
-        point, curvature = self._approach(*self._begin(start, unbiased))
+        point, curvature = self._begin(start, unbiased)
+        point, curvature = self._approach(point, curvature)
         if self._tolerance:
             return Solution(point, False, curvature)
         point = point if point.dtype == np.float64 else problem.at(point.coefficients)
@@ -78,14 +84,39 @@ class Solver:
             guess = Solver(rough, SAMPLE_TOLERANCE).solve().point.coefficients
             point, shares = problem.at(guess, size.fast_type), size.class_shares
             if point.value < -shares[shares > 0] @ np.log(shares[shares > 0]):
-                return point, exact_curvature(rough, guess)
+                return point, estimates.exact_curvature(rough, guess)
         return problem.begin_at(None, size.fast_type), None
 
-    def _approach(self, point: Point, curvature: Curvature | None) -> tuple[Point, Curvature]:
+    def _approach_by_entries(self, point: Point) -> tuple[Point, bool]:
+        """Proximal Newton steps, while the working set is small. And whether they sufficed."""
+        for _ in range(MOST_NEWTON_STEPS):
+            if (inside := self._working_set(point)) is None:
+                return point, False
+            hessian = estimates.estimate_among(
+                self._problem.rows, point.coefficients, inside, self._rng
+            )
+            direction = proximal.rough_direction(self._problem, point, inside, hessian)
+            if found := line_search(self._problem, point, direction, MOST_TRIALS):
+                self._watch(point := found)
+            if not found or direction.decrement < 3 * self._enough(point):
+                break
+        return point, True
+
+    def _working_set(self, point: Point) -> Mask | None:
+        most = self._plan.most_entries
+        return proximal.working_set(point, self._problem.penalty.l1, most) if most else None
+
+    def _approach(
+        self, point: Point, curvature: Curvature | None
+    ) -> tuple[Point, Curvature | None]:
         """L-BFGS, whose first guess at the Hessian is an estimate from sampled rows."""
         problem, plan, pairs = self._problem, self._plan, QuasiNewton(self._problem)
         renewal = Renewal(plan, is_warm=curvature is not None)
         for step in range(MOST_APPROACH_STEPS):
+            if step % ENTRIES_EVERY == 0 and (step or plan.entries_first):
+                point, is_near = self._approach_by_entries(point)
+                if is_near:
+                    return point, None
             is_fresh = curvature is None
             curvature = curvature or self._estimate(point, renewal.effort)
             if plan.is_whole and problem.penalty.l1 and isinstance(curvature, Blocks):
@@ -128,8 +159,10 @@ class Solver:
             if curvature and stopping.proven_by_ridge(problem, point):
                 return Solution(point, True, curvature)
             enough = self._enough(point)
-            if plan.is_whole or (plan.factors and (step or not problem.penalty.l1)):
-                hessian = exact_curvature(problem, point.coefficients)
+            if (inside := self._working_set(point)) is not None:
+                direction = proximal.exact_direction(problem, point, inside, enough)
+            elif plan.is_whole or (plan.factors and (step or not problem.penalty.l1)):
+                hessian = estimates.exact_curvature(problem, point.coefficients)
                 direction = newton_direction(problem, point, hessian, enough)
             else:
                 curvature = curvature if curvature and not step else self._estimate(point, 2)
@@ -145,7 +178,9 @@ class Solver:
         return Solution(point, False, curvature)
 
     def _estimate(self, point: Point, effort: int) -> Curvature:
-        return estimate_curvature(self._problem, self._plan, point.coefficients, effort, self._rng)
+        return estimates.estimate_curvature(
+            self._problem, self._plan, point.coefficients, effort, self._rng
+        )
 
     def _enough(self, point: Point) -> float:
         """A decrement that needs no further step."""

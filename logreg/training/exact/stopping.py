@@ -53,9 +53,12 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
 def proven_by_newton(
     problem: Problem, point: Point, direction: Direction, limit: float = DECREMENT
 ) -> bool:
-    """`direction` solves Newton's equations, so the gap is its decrement."""
-    small = direction.solved and direction.decrement <= limit * point.value
-    return small and not problem.hessian_times(point.coefficients, direction.step)[1]
+    """`direction` solves Newton's equations, so the gap is its decrement, if no zero objects."""
+    if not (direction.solved and direction.decrement <= limit * point.value):
+        return False
+    product, halves = problem.hessian_times(point.coefficients, direction.step)
+    left_out = 0 if direction.fixed is None else (point.gradient + product) * direction.fixed
+    return not halves and bool(np.abs(left_out).max() <= problem.penalty.l1)
 
 
 def proven_by_sample(sample: Problem, point: Point) -> bool:

@@ -24,7 +24,7 @@ def solve(
 ) -> Solution:
     """`Solver.solve`, on a growing set of columns where that pays."""
     rows, l1 = problem.rows, problem.penalty.l1
-    if not l1 or Plan.of(rows.size).is_whole:
+    if not l1 or Plan.of(rows.size, l1).is_whole:
         return Solver(problem, tolerance, watch).solve(start)
     point = problem.begin_at(start.coefficients if start else None)
     entries = rows.entries_by_column()
