@@ -214,8 +214,8 @@ class Training(Section):
 
 class Strategy(Section):
     name: Annotated[str, spelled_as(STRATEGIES)] = "auto"
-    """`cpu`, `gpu`, or `auto`: the GPU if there is one. `mirrored` shares each sum among this
-    machine's GPUs, and `multi_worker` among the processes in `TF_CONFIG`."""
+    """`cpu`, `gpu`, or `auto`: a GPU, where the work is large enough. `mirrored` shares each sum
+    among this machine's GPUs, and `multi_worker` among the processes in `TF_CONFIG`."""
     replicas: Annotated[Count, Field(le=64)] | None = None
     """How many devices `mirrored` uses. Default: all GPUs, or without one, two logical CPUs."""
     timeout: Annotated[Positive, Field(le=1e6)] = 60.0

@@ -60,7 +60,7 @@ def rough_direction(problem: Problem, point: Point, inside: Mask, hessian: Float
     reduced *= scale[:, None]
     own = np.divide(start[inside], scale, out=np.zeros(len(scale)), where=~is_bias)
     slopes = (gradient - bias_step @ of_biases) * scale
-    step = np.zeros(start.shape)
+    step: Floats = np.zeros(start.shape)
     step[inside] = _accelerated(reduced, slopes, own, l1 * scale) * scale - start[inside]
     step[:, -1] = 0
     step[:, -1] = -bias_step - step[inside] @ shifts
