@@ -36,7 +36,7 @@ def assert_same_optimum(X, y, size, l2, l1):
 
 
 @pytest.mark.parametrize(
-    "shape", [(4, 2, 2), (301, 4, 3), (12_001, 12, 2), (901, 120, 4), (901, 30, 21), (301, 900, 2)]
+    "shape", [(4, 2, 2), (301, 4, 3), (12_001, 12, 2), (901, 120, 4), (301, 900, 2)]
 )
 @settings(max_examples=5)
 @given(
@@ -50,6 +50,11 @@ def test_any_number_of_workers_choose_the_same_penalty_and_optimum(shape, size, 
     by_class = np.argsort(y)
     X, y = X[by_class], y[by_class]
     assert_same_optimum(sparse.csr_array(X * (X > 0.5)) if is_sparse else X, y, size, *penalty)
+
+
+def test_workers_share_the_curvature_of_many_classes(monkeypatch):
+    monkeypatch.setattr("logreg.training.exact.plan.KRONECKER_FROM", (0, 0))
+    assert_same_optimum(*blobs(3001, 30, 21), 2, 0.01, 0)
 
 
 def test_workers_draw_the_same_sample_of_tall_data_for_auto():

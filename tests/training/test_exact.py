@@ -28,7 +28,7 @@ PATHS = {
     "sampled": {},
     "working_set": {"ALWAYS_WHOLE_UP_TO": 0},
     "blocks": LARGE,
-    "kronecker": LARGE | {"MANY_CLASSES": 0},
+    "kronecker": LARGE | {"KRONECKER_FROM": (0, 0)},
     "diagonal": LARGE | {"FACTORING_PER_ENTRY": 0},
     "matrix_free": LARGE | {"FACTORING_PER_ENTRY": 0, "MOST_FACTORED": 0},
 }
@@ -80,7 +80,8 @@ def test_l1_gives_exact_zeros_that_meet_the_optimality_conditions(classes, width
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_many_classes_reach_the_optimum_of_scikit_learn_in_few_steps(form):
+def test_many_classes_reach_the_optimum_of_scikit_learn_in_few_steps(form, monkeypatch):
+    monkeypatch.setattr(plan, "KRONECKER_FROM", (0, 0))
     X, y = blobs(6000, 30, 40)
     X = (X @ np.triu(np.ones((30, 30))) + 3).astype(np.float32)
     problem, model = Problem(X, y, np.ones(len(y)), 1e-3, 0), LogisticRegression(l2=1e-3)

@@ -14,7 +14,8 @@ ALWAYS_WHOLE_UP_TO = 400
 MOST_FACTORED, MOST_BLOCK_ENTRIES = 2500, 4e7
 MOST_WORKING_SET = 3000
 MANY_CLASSES = 20
-"""Blocks take fewer passes than a Kronecker product, but from here on cost more than those."""
+KRONECKER_FROM = (64, 256)
+"""Classes and width. Blocks take as few as a third of the passes, but here cost more than those."""
 FACTORING_PER_ENTRY = 3000
 """Factoring pays while width³ is below this many times the stored entries."""
 SAMPLE_SHARE, SAMPLE_ROWS_A_COEFFICIENT, LEAST_SAMPLE_ROWS = 1 / 20, 40, 2000
@@ -44,7 +45,8 @@ class Plan:
         pays |= width <= ALWAYS_WHOLE_UP_TO
         whole = pays if outputs == 1 else count <= ALWAYS_WHOLE_UP_TO
         blocks = pays and outputs * width**2 <= MOST_BLOCK_ENTRIES
-        many = pays and outputs >= MANY_CLASSES and not l1
+        is_large = outputs >= KRONECKER_FROM[0] and width >= KRONECKER_FROM[1]
+        many = pays and (is_large or not blocks) and not l1
         least = max(SAMPLE_ROWS_A_COEFFICIENT * count, LEAST_SAMPLE_ROWS)
         sample = max(int(SAMPLE_SHARE * size.rows), least)
         return cls(
