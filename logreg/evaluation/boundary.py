@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from logreg.data.dataset import Dataset
+from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import FEATURE_ROLES
-from logreg.errors import warn_of
 from logreg.evaluation.predictor import Predictor
 from logreg.matrices import Matrix
 from logreg.runtime.arrays import Floats, Integers
@@ -40,7 +39,8 @@ def boundary_of(dataset: Dataset, predictor: Predictor) -> Boundary | None:
     ends = np.array([np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)]).T
     steps = np.linspace(-0.05, 1.05, GRID)
     grid = np.meshgrid(*(low + steps * (high - low or 1) for low, high in np.nan_to_num(ends)))
-    inputs = predictor.encoder.read(pd.DataFrame(np.reshape(grid, (2, -1)).T, None, names), warn_of)
+    flat = np.reshape(grid, (2, -1))
+    inputs = Frame(dict(zip(names, flat, strict=True)), GRID**2) if table else flat.T
     logs = predictor.log_probabilities(inputs).T.reshape(-1, GRID, GRID)
     if (positive := predictor.classes.positive) is not None:
         leads = [np.exp(logs[positive]) - predictor.threshold]

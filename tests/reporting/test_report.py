@@ -78,3 +78,9 @@ def test_many_classes_and_terms_leave_the_report_short(arrays, new_path, train, 
     run = train({"data": {"path": path}})
     assert open_report(run).locator("#coefficients tr").count() == 21
     assert (run.folder / "report.html").stat().st_size < 1e6
+
+
+def test_the_boundary_is_drawn_for_columns_with_units(table, train):
+    rows = "".join(f"{k % 50 + 10}:{k % 60:02},0.5%,{k % 50 > 20}\n" for k in range(200))
+    run = train(table(f"lap,share,y\n{rows}"))
+    assert (run.folder / "figures/decision_boundary.png").exists()
