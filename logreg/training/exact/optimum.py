@@ -109,8 +109,8 @@ def find_optimum(
         if (iterations := next(steps) - 1) == 0:
             steps = itertools.count(0)
             watch(solution.point)
-    coefficients, value = outward(solution.point.coefficients), solution.point.value
-    converged = solution.converged and centred.rounding(coefficients) ** 2 < TOLERANCE
+        coefficients, value = outward(solution.point.coefficients), solution.point.value
+        converged = solution.converged and centred.rounding(coefficients) ** 2 < TOLERANCE
     return Optimum(coefficients, value, penalty, converged, iterations, walked)
 
 
