@@ -25,8 +25,7 @@ def lost_columns(
     step = len(rows) // SAMPLE_ROWS + 1
     for name in table.having("identifier") if stated.use is None else ():
         if name != table.group and name not in table.declared and not names.is_unnamed(name):
-            cells = rows.inputs[name]
-            texts = cells.take(np.arange(0, len(rows), step)).to_pylist()
+            texts = rows.inputs.only([name]).take(np.arange(0, len(rows), step))[name].to_pylist()
             if loss := _of_identifier(name, texts, rows.labels[::step], step):
                 yield name, loss
     by_user = {*map(names.name_key, (*stated.categorical, *stated.text, *table.declared))}

@@ -57,15 +57,25 @@ def out_of_fold(
 def _optimum(prepared: Prepared, devices: Devices, observe: Observer | None) -> Optimum:
     loss, rows = prepared.config.loss, prepared.dataset.train
     folds, place = partial(rows.folds, seed=prepared.config.data.seed), partial(placed, devices)
-    problem, firth = (prepared.train, loss.l2 or 0.0, loss.l1), rows.observations * loss.firth
-    return find_optimum(*problem, folds, prepared.validation, observe, place, firth)
+    firth_count = rows.observations if loss.firth else 0
+    return find_optimum(
+        prepared.train,
+        loss.l2 or 0.0,
+        loss.l1,
+        folds,
+        prepared.validation,
+        observe,
+        place,
+        firth_count,
+    )
 
 
 def _solve(prepared: Prepared, devices: Devices, observe: Observer | None) -> Fit:
     started, found = time.perf_counter(), _optimum(prepared, devices, observe)
     predictor = Predictor(found.coefficients, prepared.classes, encoder=prepared.encoder)
-    outcome = found.objective, found.penalty, found.converged, found.iterations, found.path
-    result = Fit(predictor, *outcome)
+    result = Fit(
+        predictor, found.objective, found.penalty, found.converged, found.iterations, found.path
+    )
     result = _with_inference(prepared, result) if prepared.config.unpenalised else result
     return replace(result, seconds=time.perf_counter() - started)
 
@@ -108,8 +118,9 @@ def _descend(
     else:
         penalty = Penalty(config.loss.l2 or 0.0, config.loss.l1)
     summed, bias = config.loss.reduction == "sum", config.model.initial_bias
-    sections = config.optimizer, config.training
-    recipe = Recipe(*sections, loss, penalty, summed, bias, config.seed, callbacks)
+    recipe = Recipe(
+        config.optimizer, config.training, loss, penalty, summed, bias, config.seed, callbacks
+    )
     searching = time.perf_counter() - started
     with _DESCENDING:
         started = time.perf_counter()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from logreg.data.tables.evidence import DAY_FIRST, MONTH_FIRST
+from logreg.data.tables.evidence import ORDERS
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     table, layout = encoder["table"], encoder["table"]["layout"]
     decimal, day_first = table.pop("decimal"), table.pop("day_first")
     day_first = day_first if layout["day_first"] is None else layout["day_first"]
-    order = {True: DAY_FIRST, False: MONTH_FIRST, None: None}[day_first]
+    order = ORDERS[day_first]
     by_role = {"numeric": {"kind": "number", "way": layout["decimal"] or decimal}}
     by_role["date"] = {"kind": "date", "way": order}
     roles = table["roles"] | ({table["weight"]: "numeric"} if table["weight"] else {})

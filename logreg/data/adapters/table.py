@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from logreg.config.schema import Data, Features
+from logreg.config.schema import Data, Features, Layout
 from logreg.data.dataset import Dataset, Rows, Source
 from logreg.data.tables import odd_rows
 from logreg.data.tables.cells import CellReader
@@ -31,7 +31,7 @@ def load(
     assert data.path
     raw = read(data.path, request := training_request(data))
     special = special_columns(raw, data)
-    raw = _with_weight(raw, special.get("weight"), request)
+    raw = _with_weight(raw, special.get("weight"), request.layout)
     schema, frame = infer_columns(raw, request.layout, special, features)
     notes = list(raw.notes)
 
@@ -53,17 +53,17 @@ def labelled_rows(raw: RawTable, schema: TableSchema, note: Callable[[str], None
             f'{raw.place}: it has no column "{schema.target}" to score against. '
             "For rows without labels, use `logreg predict`."
         )
-    raw = _with_weight(raw, schema.weight, request_for(schema, labelled=True))
+    raw = _with_weight(raw, schema.weight, schema.layout)
     for sentence in raw.notes:
         note(sentence)
     return _rows(raw, schema, LaterReader(schema).frame(raw, labelled=True))
 
 
-def _with_weight(raw: RawTable, weight: str | None, request: Request) -> RawTable:
+def _with_weight(raw: RawTable, weight: str | None, layout: Layout) -> RawTable:
     """Rows of weight 0 go first, so that they cannot even change how a column is read."""
     if weight is None or not raw.find(weight):
         return raw
-    examiner = Examiner(CellReader(raw, request.layout.missing), request.layout)
+    examiner = Examiner(CellReader(raw, layout.missing), layout)
     column = examiner.forced(weight, "number")
     weights = (examiner.with_mark(weight, column, ".") if column.values is None else column).values
     if len(zeros := np.flatnonzero(weights == 0)) == len(raw):

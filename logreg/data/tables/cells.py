@@ -11,6 +11,7 @@ from logreg.data.tables import odd_rows
 from logreg.data.tables.clocks import TIME_OF_DAY, parse_clocks
 from logreg.data.tables.dates import parse_dates
 from logreg.data.tables.evidence import DAY_FIRST, MONTH_FIRST, Kind, Reading
+from logreg.data.tables.frame import kept
 from logreg.data.tables.levels import as_levels, as_text
 from logreg.data.tables.numbers import parse_numbers
 from logreg.data.tables.raw import RawTable
@@ -45,6 +46,12 @@ class CellReader:
         if reading.way is None and cells.evidence.doubts:
             raise self.ambiguous(name, cells, reading)
         return self.checked(name, cells.read(reading), reading)
+
+    def stored(self, name: str, values: Any) -> Any:
+        """In the table's storage. Cells serve as values only if `missing` changes none."""
+        if not self.raw.storage.on_disk:
+            return values
+        return kept(values, None if self.missing else self.raw.column(name), self.raw.storage)
 
     def checked(self, name: str, read: Read, reading: Reading) -> Array:
         if not np.count_nonzero(read.misfits):

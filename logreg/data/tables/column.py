@@ -8,15 +8,7 @@ import numpy as np
 from logreg.config.schema import Layout
 from logreg.data.tables import clocks, dates, names, roles
 from logreg.data.tables.cells import CellReader
-from logreg.data.tables.evidence import (
-    DAY_FIRST,
-    MONTH_FIRST,
-    Evidence,
-    Kind,
-    Reading,
-    decimal_mark,
-    reading_of,
-)
+from logreg.data.tables.evidence import ORDERS, Evidence, Kind, Reading, decimal_mark, reading_of
 from logreg.data.tables.numbers import is_currency
 from logreg.data.tables.schema import Role
 from logreg.data.tables.spelled import Cells, Read
@@ -101,7 +93,7 @@ class Examiner:
         if kind == "clock":
             reading = Reading(kind=kind, unit=clocks.unit_of(cells))
             return reading, cells.read(reading)
-        stated = {True: DAY_FIRST, False: MONTH_FIRST, None: None}[layout.day_first]
+        stated = ORDERS[layout.day_first]
         marks, century = "".join(sorted(evidence.marks)), dates.century_of_digits(evidence.years)
         reading = Reading(kind=kind, way=stated or evidence.way, marks=marks, first_year=century)
         read = cells.read(reading)

@@ -10,6 +10,8 @@ from logreg.config.schema import Section
 
 Kind: TypeAlias = Literal["number", "date", "clock"]
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
+ORDERS = {True: DAY_FIRST, False: MONTH_FIRST, None: None}
+"""By `data.day_first`."""
 OTHER_MARK = {".": ",", ",": "."}
 ENOUGH_PROOFS = 3
 """Fewer cells than this may be slips."""

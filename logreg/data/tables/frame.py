@@ -105,9 +105,7 @@ def by_column(
 
 
 def kept(values: Any, cells: pa.ChunkedArray | None, storage: Storage) -> Any:
-    """A column in its storage. `cells`, which are there, serve if they are plain numbers."""
-    if values is None or not storage.on_disk:
-        return values
+    """A column on disk. `cells`, which are there, serve if they are plain numbers."""
     if isinstance(values, pd.Categorical):
         codes = storage.kept(values.codes)
         return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)

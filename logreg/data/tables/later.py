@@ -6,7 +6,7 @@ from typing import Any
 
 from logreg.data.tables.cells import CellReader
 from logreg.data.tables.evidence import ENOUGH_PROOFS, Evidence, decimal_mark
-from logreg.data.tables.frame import Frame, by_column, kept
+from logreg.data.tables.frame import Frame, by_column
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
 
@@ -33,7 +33,7 @@ class LaterReader:
         def values(name: str) -> Any:
             """None while its cells leave the way open."""
             if not (reading := schema.readings.get(name)):
-                return kept(reader.as_written(name, roles[name]), None, raw.storage)
+                return reader.stored(name, reader.as_written(name, roles[name]))
             cells = reader.parse(name, reading.kind)
             own = evidence[name] = cells.evidence
             if name not in self._ways:
@@ -43,8 +43,7 @@ class LaterReader:
                     self._ways[name] = own.way
             if (way := self._ways.get(name, reading.way)) != reading.way:
                 reading = reading.model_copy(update={"way": way})
-            plain = None if schema.layout.missing else raw.column(name)
-            return kept(reader.values(name, cells, reading), plain, raw.storage)
+            return reader.stored(name, reader.values(name, cells, reading))
 
         columns = by_column(values, list(roles), len(raw), raw.storage)
         if undecided := [name for name, column in columns.items() if column is None]:

@@ -68,8 +68,7 @@ def refuse_headings(
     """First rows with a label of their own, and a level of their own in each column of few."""
 
     def are_alone(codes: Integers) -> Mask:
-        first = codes[:MOST_HEADINGS]
-        return np.array([code >= 0 and np.count_nonzero(codes == code) == 1 for code in first])
+        return np.array([_occurs_once(code, codes) for code in codes[:MOST_HEADINGS]])
 
     if not table.hand_made or not (alone := [are_alone(labels.codes)])[0][0]:
         return
@@ -90,7 +89,7 @@ def refuse_totals(table: RawTable, labels: pd.Categorical, columns: Iterable[Flo
         return
     summed = {0: slice(1, None)} | {at: slice(at) for at in range(count - MOST_TOTALS, count)}
     codes = labels.codes
-    is_lone = {at: codes[at] < 0 or np.count_nonzero(codes == codes[at]) == 1 for at in summed}
+    is_lone = {at: codes[at] < 0 or _occurs_once(codes[at], codes) for at in summed}
     are_means: dict[int, list[bool]] = {at: [] for at in summed}
     for values in columns:
         usual = np.fmax.reduce(np.abs(values[1 : -MOST_TOTALS : count // 1000 + 1]))
@@ -103,6 +102,11 @@ def refuse_totals(table: RawTable, labels: pd.Categorical, columns: Iterable[Flo
     for at, verdicts in are_means.items():
         if verdicts and all(verdicts):
             raise _totals_error(table, at)
+
+
+def _occurs_once(code: int, codes: Integers) -> bool:
+    """A blank is no level."""
+    return bool(code >= 0 and np.count_nonzero(codes == code) == 1)
 
 
 def _is_sum(value: float, others: Floats, has_lone_label: bool) -> bool:

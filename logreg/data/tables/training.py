@@ -10,7 +10,7 @@ from logreg.config.schema import Data, Features, Layout
 from logreg.data.tables.cells import CellReader
 from logreg.data.tables.column import Column, Examiner
 from logreg.data.tables.evidence import Reading, decimal_mark, reading_of
-from logreg.data.tables.frame import Frame, by_column, kept
+from logreg.data.tables.frame import Frame, by_column
 from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
@@ -136,10 +136,9 @@ def _spelled_as(reading: Reading | None, mark: str | None, marks: str) -> Readin
 
 
 def _kept(examiner: Examiner, name: str, column: Column) -> Column:
-    if column.values is None or not (raw := examiner.reader.raw).storage.on_disk:
+    if column.values is None:
         return column
-    cells = None if examiner.layout.missing else raw.column(name)
-    return replace(column, values=kept(column.values, cells, raw.storage))
+    return replace(column, values=examiner.reader.stored(name, column.values))
 
 
 def _lost_in_pandas(columns: dict[str, Any]) -> dict[str, tuple[str, ...]]:
