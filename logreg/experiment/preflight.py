@@ -7,7 +7,7 @@ import numpy as np
 
 from logreg.errors import DataError, listed
 from logreg.experiment.prepare import Prepared, checksum
-from logreg.strategies.team import Team
+from logreg.strategies import Devices
 from logreg.training.exact.optimum import INNER_FOLDS
 
 
@@ -40,7 +40,7 @@ def rehearse(prepared: Prepared) -> None:
         build_callback(settings, optimizer)
 
 
-def refuse_different(prepared: Prepared, team: Team) -> None:
+def refuse_different(prepared: Prepared, devices: Devices) -> None:
     """Workers compare all that shapes the sums."""
     config, matrix = prepared.config, prepared.train.matrix
     settings = config.model_dump_json(
@@ -51,8 +51,9 @@ def refuse_different(prepared: Prepared, team: Team) -> None:
     facts = settings, own_code, config.data.seed, prepared.classes.positive, prepared.fingerprint
     by_row = [(rows.weights, rows.units, rows.times) for rows in prepared.dataset.splits.values()]
     arrays = [a for each in ((matrix.shift, matrix.scale), *by_row) for a in each if a is not None]
-    chiefs, *_ = checksums = team.each(checksum(arrays, zlib.crc32(repr(facts).encode())))
-    if others := [index for index, own in enumerate(checksums) if own != chiefs]:
+    checksums = devices.team.each(checksum(arrays, zlib.crc32(repr(facts).encode())))
+    if others := [index for index, own in enumerate(checksums) if own != checksums[0]]:
+        devices.part()
         raise DataError(
             f"The data or config of worker {listed(others)} differs from the chief's. Give "
             "every worker the same. Only paths and the strategy section may differ."

@@ -141,7 +141,8 @@ def test_a_worker_that_opens_its_port_and_never_joins_ends_the_other(worker, lon
     "settings", [("data.seed=0", "data.seed=1"), ("features.scale=none", "features.scale=standard")]
 )
 def test_workers_with_different_splits_or_units_are_refused(settings, worker, long_run):
-    for process in [worker(i, *train_command("data.test=0.2", settings[i])) for i in (0, 1)]:
+    common = "data.test=0.2", "strategy.timeout=60"
+    for process in [worker(i, *train_command(*common, settings[i])) for i in (0, 1)]:
         assert_ends(process, 2, "worker 1 differs")
 
 
