@@ -32,8 +32,9 @@ tensorboard: .venv/installed
 	$(BIN)/tensorboard --logdir runs
 
 # Variables that force an old BLAS kernel would slow the peers, so they are unset.
-bench: .venv/installed-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(JOBS)
+bench: .venv/installed-bench .venv-adelie/installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE ADELIE_PYTHON=.venv-adelie/bin/python \
+		$(BIN)/python -m benchmarks $(JOBS)
 
 docs: .venv/installed
 	$(BIN)/python docs/make_config_reference.py
@@ -46,6 +47,11 @@ docs: .venv/installed
 
 .venv/installed-%: .venv/installed
 	$(INSTALL) ".[$*]"
+	touch $@
+
+.venv-adelie/installed:
+	$(PYTHON) -m venv .venv-adelie
+	.venv-adelie/bin/python -m pip install --quiet adelie==1.1.52
 	touch $@
 
 .venv-jax/installed: pyproject.toml constraints.txt

@@ -84,10 +84,11 @@ def heavy_tailed(rows, width, seed=0):
     return X, labels_for(X @ rng.standard_normal(width), rng, 3.0)
 
 
-def banking77_embeddings():
-    """From the npz file that BANKING77_EMBEDDINGS names, with `x_train` and `y_train`."""
+def banking77_embeddings(parts=("train",)):
+    """From the npz file that BANKING77_EMBEDDINGS names, with `x_train`, `y_train` and so on."""
     with np.load(os.environ["BANKING77_EMBEDDINGS"]) as file:
-        return file["x_train"], np.unique(file["y_train"], return_inverse=True)[1]
+        X, y = (np.concatenate([file[f"{name}_{part}"] for part in parts]) for name in "xy")
+    return X, np.unique(y, return_inverse=True)[1]
 
 
 def banking77_ngrams():

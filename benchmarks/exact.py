@@ -1,8 +1,13 @@
 """The exact solver, run to its proof, against the time that peers take to come within 1e-5."""
 
 import itertools
+import json
 import os
+import subprocess
+import tempfile
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import sparse, special
@@ -82,20 +87,36 @@ def attempts(name, make, dtype, X, y, l2, l1):
         yield seconds, objective(model, X, y, l2, l1)
 
 
-def race(job, X, y, l2=0.0, l1=0.0):
+def adelie(X, y, l2, l1):
+    """Its seconds and objectives, if ADELIE_PYTHON names an interpreter that has it."""
+    if "ADELIE_PYTHON" in os.environ and l1 and y.max() == 1 and sparse.issparse(X):
+        with tempfile.TemporaryDirectory() as folder:
+            sparse.save_npz(rows := f"{folder}/X.npz", X, compressed=False)
+            np.save(labels := f"{folder}/y.npy", y)
+            script = Path(__file__).with_name("plain_adelie.py")
+            command = [os.environ["ADELIE_PYTHON"], "-I", script, rows, labels, str(l2), str(l1)]
+            lines = subprocess.check_output(command).splitlines()
+        for seconds, kernel, bias in map(json.loads, lines):
+            yield seconds, objective(SimpleNamespace(coef_=kernel, intercept_=bias), X, y, l2, l1)
+
+
+def race(job, X, y, l2=0.0, l1=0.0, patience=PATIENCE, seconds=2.0):
     def solve():
-        seconds, model = quickest(lambda: LogisticRegression(l2=l2, l1=l1).fit(X, y), 2.0)
+        best, model = quickest(lambda: LogisticRegression(l2=l2, l1=l1).fit(X, y), seconds)
         assert model.converged_
-        return seconds, objective(model, X, y, l2, l1)
+        return best, objective(model, X, y, l2, l1)
 
     ours, optimum = isolated(solve)
-    best, winner = max(PATIENCE * ours, 1.0), "none within this time"
+    best, winner = patience * ours, "none within this time"
+    for seconds, value in adelie(X, y, l2, l1):
+        if value <= optimum * (1 + GAP) and seconds < best:
+            best, winner = seconds, "adelie, float32"
     finished = set()  # On long jobs, float64 is tried only where float32 ran out of digits.
     for name, make, dtype in peers(X, y, l2, l1):
         if name in finished:
             continue
-        patience = itertools.chain([WARM_UP_SECONDS], itertools.repeat(best + 1))
-        results = streamed(partial(attempts, name, make, dtype, X, y, l2, l1), patience.__next__)
+        limits = itertools.chain([WARM_UP_SECONDS], itertools.repeat(1.1 * best + 0.3))
+        results = streamed(partial(attempts, name, make, dtype, X, y, l2, l1), limits.__next__)
         outcomes = 0
         for seconds, value in filter(None, results):
             assert value > optimum * (1 - 1e-6), f"{name} found a lower objective"
@@ -158,7 +179,9 @@ def banking77():
 
 
 def heavy_tails():
-    yield race("Binary, 700,000 × 130, heavy tails", *datasets.heavy_tailed(700_000, 130), l2=1e-6)
+    X, y = datasets.heavy_tailed(700_000, 130)
+    for dtype in ("float64", "float32"):
+        yield race(f"Binary, 700,000 × 130, heavy tails, {dtype}", X.astype(dtype), y, l2=1e-6)
 
 
 def sparse_ridge():
@@ -175,30 +198,39 @@ def small():
 
 
 def auto():
-    """The peer's fastest solver whose test loss is within 0.5% of ours, or else its best."""
     problems = {
         "2,000 × 50": datasets.correlated(4000, 50),
         "100,000 × 100": datasets.correlated(200_000, 100),
         "sparse 20,000 × 20,000": datasets.documents(40_000, 20_000),
     }
     for size, (X, y) in problems.items():
+        yield search_race(size, X, y, len(y) // 2)
 
-        def attempt(model, X=X, y=y):
-            half = len(y) // 2
-            seconds, _ = quickest(lambda: model.fit(X[:half], y[:half]))
-            return seconds, log_loss(y[half:], model.predict_proba(X[half:]))
 
-        ours, loss = isolated(partial(attempt, LogisticRegression()))
-        results = []
-        for solver in ("lbfgs", "newton-cg") + ("newton-cholesky",) * (not sparse.issparse(X)):
-            peer = linear_model.LogisticRegressionCV(
-                solver=solver, scoring="neg_log_loss", max_iter=1000
-            )
-            seconds, its_loss = isolated(partial(attempt, peer))
-            results.append((max(its_loss, 1.005 * loss), seconds, its_loss, solver))
-        _, seconds, its_loss, solver = min(results)
-        job = f"`l2: auto`, {size} (test loss {loss:.4f})"
-        yield Row(job, ours, seconds, f"`LogisticRegressionCV` {solver} ({its_loss:.4f})")
+def banking77_auto():
+    if "BANKING77_EMBEDDINGS" in os.environ:
+        X, y = datasets.banking77_embeddings(("train", "test"))
+        yield search_race("BANKING77 embeddings", X, y, 10_003)
+
+
+def search_race(size, X, y, half):
+    """The peer's fastest solver whose test loss is within 0.5% of ours, or else its best."""
+
+    def attempt(model):
+        seconds, _ = quickest(lambda: model.fit(X[:half], y[:half]))
+        return seconds, log_loss(y[half:], model.predict_proba(X[half:]))
+
+    ours, loss = isolated(partial(attempt, LogisticRegression()))
+    results = []
+    for solver in ("lbfgs", "newton-cg") + ("newton-cholesky",) * int(X.shape[1] * y.max() < 2000):
+        peer = linear_model.LogisticRegressionCV(
+            solver=solver, scoring="neg_log_loss", max_iter=1000
+        )
+        seconds, its_loss = isolated(partial(attempt, peer))
+        results.append((max(its_loss, 1.005 * loss), seconds, its_loss, solver))
+    _, seconds, its_loss, solver = min(results)
+    job = f"`l2: auto`, {size} (test loss {loss:.4f})"
+    return Row(job, ours, seconds, f"`LogisticRegressionCV` {solver} ({its_loss:.4f})")
 
 
 def memory():
@@ -227,4 +259,4 @@ def memory():
 
 
 JOBS = (mnist, fashion, many_classes, banking77, tall, heavy_tails, lasso, elastic_net)
-JOBS += (fashion_elastic_net, sparse_ridge, sparse_lasso, small, auto, memory)
+JOBS += (fashion_elastic_net, sparse_ridge, sparse_lasso, small, auto, banking77_auto, memory)

@@ -3,17 +3,21 @@
 Set ADMISSIONS to a copy of ex2data1.txt on a machine that cannot fetch it.
 """
 
+import contextlib
 import os
 import subprocess
 import tempfile
+import time
 from functools import partial
 
 import numpy as np
 
 import logreg
 from benchmarks import datasets
-from benchmarks.harness import Row, isolated, trained
+from benchmarks.harness import Row, isolated, timed, trained
 from benchmarks.minibatch import CONFIGS, RECIPE, best_keras_fit, keras_fit
+from logreg.runtime.threads import limited_threads
+from logreg.strategies.startup import import_keras
 
 
 def on(device, config, overrides=None):
@@ -91,4 +95,61 @@ def larger_than_the_card():
         assert "Lower training.batch_size" in isolated(failure)
 
 
-JOBS = (recipe, agreement, memory, larger_than_the_card)
+def torch_lbfgs(X, y, l2, goal):
+    """Seconds until it is within 1e-5 of the goal, in float32 and with the transfer."""
+    import torch
+
+    torch.zeros(1, device="cuda")
+    started = time.perf_counter()
+    rows, labels = torch.from_numpy(X).cuda(), torch.from_numpy(y).cuda()
+    layer = torch.nn.Linear(X.shape[1], int(y.max()) + 1, device="cuda")
+    for parameter in layer.parameters():
+        torch.nn.init.zeros_(parameter)
+    limits = {"max_iter": 5000, "tolerance_grad": 0, "tolerance_change": 0}
+    optimizer = torch.optim.LBFGS(layer.parameters(), line_search_fn="strong_wolfe", **limits)
+
+    def objective():
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(layer(rows), labels)
+        (value := loss + l2 / 2 * layer.weight.square().sum()).backward()
+        if value.item() <= goal * (1 + 1e-5):
+            raise StopIteration
+        return value
+
+    with contextlib.suppress(StopIteration):
+        optimizer.step(objective)
+    return time.perf_counter() - started
+
+
+def thousand_classes():
+    """The peer needs PyTorch. Keras is imported before the clock starts, as PyTorch is."""
+    (X, y), l2 = datasets.embeddings(1_280_000, 768, 1000), 1 / 1_280_000
+
+    def solve(l2, threads=None):
+        import_keras()
+        with limited_threads(threads):
+            seconds, model = timed(lambda: logreg.LogisticRegression(l2).fit(X, y))
+        assert model.converged_
+        return seconds, model.objective_
+
+    seconds, optimum = isolated(partial(solve, l2))
+    job, peer = (
+        "GPU: 1,280,000 × 768, 1,000 classes",
+        isolated(lambda: torch_lbfgs(X, y, l2, optimum)),
+    )
+    yield Row(job, seconds, peer, "`torch.optim.LBFGS`")
+    for threads in (1, 4, 16):
+        seconds, _ = isolated(partial(solve, "auto", threads))
+        yield Row(f"{job}, `l2: auto`, {threads} threads", seconds, 60, "the goal")
+
+
+def threads():
+    for count in (1, 4, 16):
+        cpu, gpu = (
+            on(device, CONFIGS / "mnist_exact.yaml", {"strategy.threads": count})["fit"]["seconds"]
+            for device in ("cpu", "gpu")
+        )
+        yield Row(f"`mnist_exact` on {count} CPU threads", cpu, gpu, "logreg on the GPU")
+
+
+JOBS = (recipe, agreement, thousand_classes, threads, memory, larger_than_the_card)

@@ -64,6 +64,13 @@ def recipe():
     yield Row(job, seconds, isolated(lambda: keras_fit(X, y)), "`model.fit`, defaults")
 
 
+def momentum():
+    optimizer = SGD | {"momentum": 0.9, "learning_rate": 0.001}
+    seconds = ours(RECIPE, {"optimizer": optimizer, "training.batch_size": 128})
+    peer = isolated(lambda: keras_fit(*datasets.mnist(), optimizer, 128))
+    yield Row("MNIST, momentum and batches of 128", seconds, peer, "`model.fit`, defaults")
+
+
 def variations():
     (X, y), peer = datasets.mnist(), "`model.fit`, best settings"
     for job, optimizer in (
@@ -127,4 +134,4 @@ def whole_command():
     yield Row("The same, peak memory", memory, peer[1], "a plain Keras script", "GB")
 
 
-JOBS = (whole_command, recipe, tiny, variations)
+JOBS = (whole_command, recipe, momentum, tiny, variations)

@@ -4,8 +4,9 @@ import math
 import numbers
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from logreg.config.schema import Strategy
 from logreg.data.copies import find_copies
 from logreg.data.dataset import Rows
 from logreg.data.labels import Classes
@@ -24,8 +26,11 @@ from logreg.evaluation.predictor import Scorer
 from logreg.experiment.prepare import class_weights, examples_of
 from logreg.matrices import Matrix
 from logreg.runtime.arrays import Array, Floats, Values
+from logreg.strategies import Devices, start_strategy
+from logreg.sums.placement import placed, work_of
 from logreg.training.exact.optimum import INNER_FOLDS, Strength, find_optimum
 
+CPU = Devices()
 COMPARED_ENTRIES = 2**18
 TYPES = (np.float64, np.float32, np.uint8, np.int8, np.int16, np.int32, np.int64)
 ACCEPTED = {"accept_sparse": "csr", "dtype": TYPES}
@@ -34,7 +39,8 @@ ACCEPTED = {"accept_sparse": "csr", "dtype": TYPES}
 class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Logistic and softmax regression at the optimum of mean(w · loss) + l2/2 · |W|² + l1 · |W|₁.
 
-    It does not scale its inputs. scikit-learn's `C` is `1 / (l2 * rows)`.
+    It does not scale its inputs. It uses a GPU where that pays. scikit-learn's `C` is
+    `1 / (l2 * rows)`.
 
     Parameters
     ----------
@@ -83,7 +89,10 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
         l2 = 0 if l2 == l1 == "auto" else l2
-        optimum = find_optimum(examples, l2, l1, lambda count: rows.folds(count, int(seed)))
+        work = work_of(examples.matrix, examples.outputs, "auto" in (l2, l1))
+        with start_strategy(Strategy(), work) if work.pays_on_gpu else nullcontext(CPU) as devices:
+            folds, place = partial(rows.folds, seed=int(seed)), partial(placed, devices)
+            optimum = find_optimum(examples, l2, l1, folds, place=place)
         self.coef_ = optimum.coefficients[:, :-1].copy()
         self.intercept_ = optimum.coefficients[:, -1].copy()
         self.l2_, self.l1_ = optimum.penalty.l2, optimum.penalty.l1
@@ -91,8 +100,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_iter_ = np.array([max(optimum.iterations, 1)])
         if not self.converged_:
             warnings.warn(
-                "The optimum was not reached. If the classes are separable there is none: "
-                "give l2 a value above 0.",
+                "There is no proof that the optimum was reached. If the classes are separable "
+                "there is none. Give l2 a larger value.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -4,11 +4,14 @@ Rows of one group count as one draw. A share gets Wilson's interval at the sampl
 variance implies, which stays inside 0 to 1 and has a width even at 100%.
 """
 
+from functools import partial
+
 import numpy as np
 
 from logreg.evaluation.metrics import Metrics, Z, per_class, wilson
 from logreg.evaluation.scores import Scores
 from logreg.runtime.arrays import Floats, Integers
+from logreg.runtime.threads import ahead, thread_count
 
 Interval = tuple[float, float]
 
@@ -47,20 +50,21 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
 def _auc_influences(scores: Scores) -> Floats:
     """DeLong's: the share of the other side that a row outranks, less the AUC."""
 
-    def influences(logs: Floats, labels: Integers) -> Floats:
-        total = np.zeros(len(labels))
-        for k, ranking in scores.rankings.items():
-            places = ranking.places(logs[:, k])
-            false, true = (
-                (counts[places] + np.where(places, counts[places - 1], 0)) / (2 * counts[-1])
-                for counts in (ranking.false, ranking.true)
-            )
-            own = (1 - false - ranking.roc_auc) / ranking.true[-1]
-            other = (true - ranking.roc_auc) / ranking.false[-1]
-            total += np.where(labels == k, own, other) / len(scores.rankings)
-        return total
+    def influences(k: int, logs: Floats, labels: Integers) -> Floats:
+        places = (ranking := scores.rankings[k]).places(logs)
+        false, true = (
+            (counts[places] + np.where(places, counts[places - 1], 0)) / (2 * counts[-1])
+            for counts in (ranking.false, ranking.true)
+        )
+        own = (1 - false - ranking.roc_auc) / ranking.true[-1]
+        return np.where(labels == k, own, (true - ranking.roc_auc) / ranking.false[-1])
 
-    return scores.storage.by_row(influences, scores.log_probabilities, scores.labels)
+    def of_class(k: int) -> Floats:
+        own = scores.log_probabilities[:, k], scores.labels
+        return scores.storage.by_row(partial(influences, k), *own)
+
+    each = ahead(of_class, scores.rankings, min(len(scores.rankings), thread_count()))
+    return np.asarray(sum(each, np.zeros(len(scores.labels))) / max(len(scores.rankings), 1))
 
 
 def _f1_influences(scores: Scores) -> Floats:

@@ -1,6 +1,7 @@
 """Everything needed to score rows. Test scoring, `predict`, `evaluate` and `load` all use it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +22,10 @@ class Scorer:
     classes: Classes
     threshold: float = 0.5
 
-    def of_matrix(self, matrix: Matrix) -> Floats:
-        """Log-probabilities, shape (rows, classes)."""
+    def of_matrix(self, matrix: Matrix, dtype: Any = np.float64) -> Floats:
+        """Log-probabilities, shape (rows, classes). They are computed in float64 in any case."""
         with single_threaded_blas():
-            logits = matrix.matmul(self.coefficients).T
-        result = matrix.storage.by_row(lambda piece: log_probabilities(piece.T).T, logits)
+            result = matrix.matmul(self.coefficients, log_probabilities, dtype).T
         flipped = len(self.coefficients) == 1 and self.classes.positive == 0
         return result[:, ::-1] if flipped else result
 

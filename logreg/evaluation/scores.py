@@ -13,6 +13,10 @@ from logreg.runtime.arrays import Array, Floats, Integers
 from logreg.runtime.storage import MEMORY, Storage
 from logreg.runtime.threads import in_threads
 
+CACHED_THRESHOLDS = 2**12
+MOST_IN_FLOAT64 = 2**24
+"""Rows × classes. Larger scores are kept in float32, and their rankings only as corners."""
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -38,7 +42,7 @@ class Ranking:
         Positive floats sort as their bits do, so the loss shifted left by one, with the class in
         the freed bit, is one key. Sorting those is ten times as fast as an argsort.
         """
-        keys = np.abs(log_probabilities).view(np.uint64)
+        keys = np.abs(log_probabilities, dtype=np.float64).view(np.uint64)
         keys <<= 1
         keys |= is_own
         weights = (
@@ -53,6 +57,8 @@ class Ranking:
 
     def places(self, log_probabilities: Floats) -> Integers:
         """Each row's position among the thresholds. Sorted look-ups miss the cache less."""
+        if len(self.losses) < CACHED_THRESHOLDS:
+            return np.searchsorted(self.losses, -log_probabilities)
         order, places = np.argsort(-log_probabilities), np.empty(len(log_probabilities), np.intp)
         places[order] = np.searchsorted(self.losses, -log_probabilities[order])
         return places
@@ -60,6 +66,11 @@ class Ranking:
     def at(self, places: Integers) -> Self:
         """Only these thresholds, of which the last must be the lowest."""
         return type(self)(self.losses[places], self.true[places], self.false[places])
+
+    def corners(self) -> Self:
+        """The thresholds that flag more of the class, and those just above. No area changes."""
+        rises = np.diff(self.true, prepend=0) > 0
+        return self.at(np.flatnonzero(rises | np.append(rises[1:], True)))
 
     @property
     def thresholds(self) -> Floats:
@@ -123,7 +134,9 @@ class Scores:
 
     @classmethod
     def of(cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None) -> Self:
-        logs = predictor.of_matrix(matrix or predictor.encoder.matrix(rows.inputs))
+        is_large = (count := len(predictor.classes)) > 2 and count * len(rows) > MOST_IN_FLOAT64
+        matrix = matrix or predictor.encoder.matrix(rows.inputs)
+        logs = predictor.of_matrix(matrix, np.float32 if is_large else np.float64)
         weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
         predicted = rows.storage.by_row(lambda p: predictor.decide(np.exp(p)).astype("i4"), logs)
         positive = predictor.classes.positive
@@ -149,7 +162,7 @@ class Scores:
 
         def errors(logs: Floats, losses: Floats) -> Floats:
             own = np.exp(-losses)
-            total = np.exp(2 * logs).sum(axis=1) - own**2 + (1 - own) ** 2
+            total = np.exp(2 * logs, dtype=np.float64).sum(axis=1) - own**2 + (1 - own) ** 2
             return np.asarray(total if self.positive is None else total / 2)
 
         return self.storage.by_row(errors, self.log_probabilities, self.losses)
@@ -173,7 +186,8 @@ class Scores:
 
         def ranking(k: int) -> Ranking:
             own = self.log_probabilities[:, k], self.labels == k
-            return Ranking.of(*own, self.weights, self.storage)
+            whole = Ranking.of(*own, self.weights, self.storage)
+            return whole.corners() if self.log_probabilities.dtype == np.float32 else whole
 
         rankings = in_threads(ranking, self.judged, at_once=1 if self.storage.on_disk else None)
         return {k: each for k, each in zip(self.judged, rankings, strict=True) if each.is_defined}
@@ -181,4 +195,4 @@ class Scores:
 
 def of_class(values: Floats, classes: Integers) -> Floats:
     """Each row's value for its own entry in `classes`."""
-    return np.asarray(values[np.arange(len(classes)), classes])
+    return np.asarray(values[np.arange(len(classes)), classes], np.float64)

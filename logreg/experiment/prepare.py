@@ -17,10 +17,10 @@ from logreg.matrices import Matrix
 from logreg.runtime.arrays import Array, Floats
 from logreg.runtime.memory import require_memory
 from logreg.strategies import Work
-from logreg.sums.placement import suits_gpu
+from logreg.sums.placement import work_of
 from logreg.training.examples import Examples
 
-SMALL_STEP_ENTRIES, USUAL_PASSES = 300_000, 30
+SMALL_STEP_ENTRIES = 300_000
 BYTES_A_COEFFICIENT = 200
 """The exact solver keeps about 25 float64 copies."""
 
@@ -44,12 +44,10 @@ class Prepared:
     @property
     def work(self) -> Work:
         matrix, training = self.train.matrix, self.config.training
-        flops = 4 * matrix.stored * self.train.outputs
         if self.config.exact:
-            passes = USUAL_PASSES * (
-                3 if "auto" in (self.config.loss.l2, self.config.loss.l1) else 1
-            )
-            return Work(passes, flops * suits_gpu(matrix), needs_keras=False)
+            loss = self.config.loss
+            return work_of(matrix, self.train.outputs, "auto" in (loss.l2, loss.l1))
+        flops = 4 * matrix.stored * self.train.outputs
         batches = 1 if training.batch_size == "full" else -(-matrix.rows // training.batch_size)
         is_small = matrix.stored / batches < SMALL_STEP_ENTRIES
         return Work(training.epochs * batches, flops / batches, is_small)

@@ -20,7 +20,7 @@ from logreg.store.atomic import replacing, write_atomically
 from logreg.store.folder import NETWORK, RunFolder
 from logreg.training.progress import LogRow
 
-PIECE_ROWS = 2**16
+PIECE_PROBABILITIES = 2**19
 
 
 def save(
@@ -69,5 +69,5 @@ def _held_out_predictions(
 
     yield (heading := piece("train", slice(0, 0)))
     for split in list(splits)[1:]:
-        for span in spans(len(splits[split]), PIECE_ROWS):
+        for span in spans(len(splits[split]), PIECE_PROBABILITIES // len(prepared.classes) + 1):
             yield pa.concat_tables([heading, piece(split, span)], promote_options="default")

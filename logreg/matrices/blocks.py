@@ -1,4 +1,4 @@
-"""Products with one block of rows, X. Logits have the block's type, and sums are float64."""
+"""Products with one block of rows, X. Results have the block's type."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -12,6 +12,10 @@ from logreg.runtime.threads import spans
 DENSE_GRAM_FROM = 0.07
 """The share of stored entries from which BLAS on a dense copy beats a sparse product."""
 DENSE_GRAM_ENTRIES = 2**20
+FEW_VECTORS = 3
+"""SciPy multiplies these faster one by one."""
+MANY_OUTPUTS = 32
+"""With fewer, BLAS is faster at the transposed product, even with the copy that follows."""
 
 
 class Block(Protocol):
@@ -44,11 +48,12 @@ class DenseBlock:
 
     def matmul(self, kernel: Floats) -> Floats:
         transposed = np.ascontiguousarray(kernel.T, self.values.dtype)
+        if len(kernel) >= MANY_OUTPUTS:
+            return np.asarray(transposed.T @ self.values.T)
         return np.ascontiguousarray((self.values @ transposed).T)
 
     def rmatmul(self, responses: Floats) -> Floats:
-        product = responses.astype(self.values.dtype, copy=False) @ self.values
-        return product.astype(np.float64, copy=False)
+        return responses.astype(self.values.dtype, copy=False) @ self.values
 
     def columns(self, chosen: Integers) -> Floats:
         return np.ascontiguousarray(self.values.take(chosen, axis=1).T)
@@ -87,12 +92,10 @@ class SparseBlock:
         return self.of(data, self.values.indices, self.values.indptr, self.values.shape[1])
 
     def matmul(self, kernel: Floats) -> Floats:
-        product = self.values @ np.ascontiguousarray(kernel.T, self.values.dtype)
-        return np.ascontiguousarray(product.T)
+        return np.ascontiguousarray(_times(self.values, kernel))
 
     def rmatmul(self, responses: Floats) -> Floats:
-        product = self.transposed @ np.ascontiguousarray(responses.T, self.values.dtype)
-        return np.ascontiguousarray(product.T, np.float64)
+        return _times(self.transposed, responses)
 
     def columns(self, chosen: Integers) -> Floats:
         return np.asarray(self.values[:, chosen].T.toarray(order="C"))
@@ -112,6 +115,14 @@ class SparseBlock:
         gram[:-1, :-1] = (self.transposed.tocsr() @ weighted.values).toarray()
         gram[-1] = gram[:, -1] = np.append(self.rmatmul(weights), weights.sum())
         return gram
+
+
+def _times(matrix: Values, vectors: Floats) -> Floats:
+    """vectors · matrixᵀ."""
+    vectors = vectors.astype(matrix.dtype, copy=False)
+    if len(vectors) <= FEW_VECTORS:
+        return np.array([matrix @ vector for vector in vectors])
+    return np.asarray((matrix @ np.ascontiguousarray(vectors.T)).T)
 
 
 def _gram_in_pieces(values: Values, factors: Floats, step: int, dense: Any) -> Floats:

@@ -1,4 +1,4 @@
-"""`Block`'s two products in `keras.ops`, for compiled code."""
+"""`Block`'s products in `keras.ops`, for compiled code."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,11 @@ class DenseTensors:
 
     def rmatmul(self, responses: Tensor) -> Tensor:
         return ops.matmul(responses, self.values)
+
+    def columns(self, chosen: Tensor) -> Tensor:
+        """Of [X, 1], shape (chosen, rows)."""
+        whole = ops.concatenate([self.values, ops.ones_like(self.values[:, :1])], axis=1)
+        return ops.transpose(ops.take(whole, chosen, axis=1))
 
 
 @dataclass(frozen=True)

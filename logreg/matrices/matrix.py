@@ -1,10 +1,9 @@
 """The design matrix, (values − shift) · scale, which is never written out as a whole."""
 
 import itertools
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,6 +65,11 @@ class Matrix:
     def fits_float32(self) -> bool:
         return bool(np.can_cast(self.values.dtype, np.float32))
 
+    @cached_property
+    def largest(self) -> float:
+        stored = self.arrays[0]
+        return max(float(stored.max(initial=0)), -float(stored.min(initial=0)))
+
     def entries_by_column(self) -> Integers:
         if self.is_sparse:
             pieces = spans(self.stored, SPARSE_BLOCK_ENTRIES)
@@ -108,28 +112,33 @@ class Matrix:
     def add_up(
         self, function: Callable[[slice, Block], Sums], outputs: int = 1, dtype: Any = np.float64
     ) -> Sums:
-        """The sum of `function` over blocks of `values − shift`, in a fixed order."""
+        """The float64 sum of `function` over blocks of `values − shift`, in a fixed order."""
 
         def share(blocks: list[slice]) -> Sums:
             return _total(function(rows, self.block(rows, dtype)) for rows in blocks)
 
         work = (self.stored * (4 if self.is_sparse else 1) + 8 * self.rows) * (1 + outputs // 4)
         if work < 2 * LEAST_ENTRIES_A_THREAD:
-            return function(everything := slice(0, self.rows), self.block(everything, dtype))
+            return share([slice(0, self.rows)])
         reuse_freed_blocks()
-        return _total(in_threads(share, self._shares(outputs, work)))
+        return _total(iter(in_threads(share, self._shares(outputs, work))))
 
-    def matmul(self, coefficients: Floats) -> Floats:
-        """The logits, shape (outputs, rows), in float64."""
-        coefficients = self.scaled(coefficients)
-        logits = self.storage.empty((len(coefficients), self.rows))
+    def matmul(
+        self,
+        coefficients: Floats,
+        then: Callable[..., Floats] = np.asarray,
+        dtype: Any = np.float64,
+    ) -> Floats:
+        """The logits, shape (outputs, rows), or what `then` makes of them block by block."""
+        stored = np.asfortranarray(self.scaled(coefficients))
+        result = self.storage.empty((len(then(stored[:, -1:])), self.rows), dtype)
 
         def fill(rows: slice, block: Block) -> Sums:
-            logits[:, rows] = logits_of(block, coefficients)
+            result[:, rows] = then(logits_of(block, stored))
             return ()
 
-        self.add_up(fill, len(coefficients))
-        return logits
+        self.add_up(fill, len(stored))
+        return result
 
     def gram(self, factors: Floats, dtype: Any = np.float64) -> Floats:
         """`Block.gram` over all rows."""
@@ -235,5 +244,10 @@ class Matrix:
         return [blocks[thread::threads] for thread in range(threads)]
 
 
-def _total(parts: Iterable[Sums]) -> Sums:
-    return reduce(lambda total, part: tuple(map(operator.add, total, part)), parts)
+def _total(parts: Iterator[Sums]) -> Sums:
+    """Added in place, so the parts must be fresh arrays."""
+    totals = [np.asarray(first, np.float64)[()] for first in next(parts)]
+    for part in parts:
+        for index, addend in enumerate(part):
+            totals[index] += addend
+    return tuple(totals)

@@ -68,7 +68,7 @@ def of_fit(findings: Findings) -> Iterator[str]:
     elif findings.fit.converged is False:
         yield (
             "The solver could not prove that it reached the optimum, so do not rely on these "
-            "weights. Raise loss.l2, or set features.scale to standard."
+            "weights. Give loss.l2 a larger value, or set features.scale to standard."
         )
     yield from of_data(findings.data)
     if findings.collinear:

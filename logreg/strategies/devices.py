@@ -77,12 +77,13 @@ class Work:
     is_small: bool = False
     """Then one thread is best: waking a second took longer than the step that it would share."""
     needs_keras: bool = True
+    gpu_start_seconds: float = GPU_START_SECONDS
 
     @property
     def pays_on_gpu(self) -> bool:
         cores = 1 if self.is_small else thread_count()
         on_cpu = self.steps * self.flops_a_step / (cores * FLOPS_A_CORE)
-        return on_cpu > GPU_START_SECONDS + self.steps * GPU_STEP_SECONDS
+        return on_cpu > self.gpu_start_seconds + self.steps * GPU_STEP_SECONDS
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from logreg.runtime.host import borrowed
 BACKENDS = ("tensorflow", "jax")
 ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # Else CUDA may number the cards differently from NVML.
     "KERAS_X64_MODE": "explicit_x64",
     # Compiling the loop over a tiny batch as one kernel halves its time.
     "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=65536 "

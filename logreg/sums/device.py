@@ -1,90 +1,152 @@
-"""`RowSums` over dense rows on an accelerator. The rows are sent once, as far as they fit."""
+"""`RowSums` over dense rows on an accelerator. Only sums come back, never anything by row."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from keras import ops
 
-from logreg.matrices import Matrix
-from logreg.matrices.device_blocks import DenseTensors
-from logreg.model.objective import one_hot
-from logreg.runtime.arrays import Floats, Mask, Tensor
+from logreg.runtime.arrays import Array, Floats, Integers, Mask
 from logreg.strategies import Devices
-from logreg.strategies.startup import backend
+from logreg.sums import device_kernels as kernels
+from logreg.sums import device_rows, row_terms
+from logreg.sums.device_rows import DeviceRows, Piece
 from logreg.sums.host import HostSums
-from logreg.sums.row_terms import RowTerm, block_sums
+from logreg.sums.protocol import Chances, Moments, Size
+from logreg.sums.row_terms import RowTerm
 
-CHUNK_SHARE = 1 / 64
-"""Of the device's memory, for one chunk as float64. The rest is left for work."""
-MOST_GPU_CHUNK_BYTES, MOST_CPU_CHUNK_BYTES = 2**31, 2**26
-
-
-class Chunks:
-    """A matrix in chunks of one length, which replicas take in turn."""
-
-    def __init__(self, matrix: Matrix, devices: Devices) -> None:
-        replicas = len(devices.replicas.devices) if devices.replicas else 1
-        most = MOST_GPU_CHUNK_BYTES if devices.gpu else MOST_CPU_CHUNK_BYTES
-        chunk_bytes = min(devices.memory * CHUNK_SHARE, most)
-        wanted = replicas * (int(8 * matrix.stored / replicas // chunk_bytes) + 1)
-        self._length, self.placed = max(-(-matrix.rows // wanted), 1), devices.placed
-        self.indices = range(max(-(-matrix.rows // self._length), 1))
-        size = self._length * matrix.width * matrix.values.itemsize
-        staying = int(min(replicas * devices.room(matrix.storage) / size, wanted))
-        self.resident = [self.sent(matrix.values, index) for index in self.indices[:staying]]
-
-    def sent(self, array: Any, index: int) -> Tensor:
-        """Padded with rows of zeros, so that every chunk runs the same compiled code."""
-        chunk = array[index * self._length :][: self._length]
-        padding = [(0, self._length - len(chunk))] + [(0, 0)] * (chunk.ndim - 1)
-        with self.placed(index):
-            return _tensor(np.pad(chunk, padding) if padding[0][1] else chunk)
+LEAST_PADDED = 64
+"""Lists of coefficients are padded to this times a power of two, so that few sizes are compiled."""
 
 
 @dataclass(frozen=True, eq=False)
-class DeviceSums(HostSums):
-    """Passes run on the device, also those of subsets. Curvature and samples stay on the host."""
+class DeviceSums:
+    """Samples, folds and sets of columns are lists of numbers, so no row is ever copied."""
 
-    chunks: Chunks
+    source: DeviceRows
+    rows: Integers
+    kept: Integers
+    """The columns, with the bias last."""
+    labels: Integers
+    weights: Floats
+    outputs: int
+    fast_type: Any
+    luck: Floats | None = None
+    sure: float = 0.0
+    """Of a sample by curvature: the curvature from which a row is sure to be drawn."""
 
     @classmethod
-    def of(cls, rows: HostSums, devices: Devices) -> Self:
-        chunks = Chunks(rows.matrix, devices)
-        return cls(rows.matrix, rows.labels, rows.weights, rows.outputs, chunks)
+    def of(cls, host: HostSums, devices: Devices) -> Self:
+        matrix, dtype = host.matrix, host.size.fast_type
+        source = DeviceRows(matrix, host.outputs, devices)
+        everything = np.arange(matrix.rows), np.arange(matrix.width + 1)
+        return cls(source, *everything, host.labels, host.weights, host.outputs, dtype)
 
     @cached_property
-    def _by_row(self) -> list[list[Tensor]]:
-        arrays = self.labels.astype(np.int32), self.weights
-        return [[self.chunks.sent(array, i) for array in arrays] for i in self.chunks.indices]
+    def size(self) -> Size:
+        rows, shape = len(self.rows), (self.outputs, len(self.kept))
+        return Size(rows, rows * (shape[1] - 1), shape, self.fast_type, self.by_class(np.asarray))
 
-    def _pass(self, term: RowTerm, stored: Floats, dtype: Any) -> tuple[Any, ...]:
-        shift = np.zeros(1) if self.matrix.shift is None else self.matrix.shift
-        run, chunks, results = _compiled(term, self.outputs), self.chunks, []
-        for index, (labels, weights) in enumerate(self._by_row):
-            stays = index < len(chunks.resident)
-            values = chunks.resident[index] if stays else chunks.sent(self.matrix.values, index)
-            with chunks.placed(index):
-                result = run(values, _tensor(shift), _tensor(stored), labels, weights)
-            results.append(result if stays else tuple(map(np.asarray, result)))
-        return tuple(sum(map(np.asarray, parts)) for parts in zip(*results, strict=True))
+    def sum(self, term: RowTerm, coefficients: Floats, dtype: Any = np.float64) -> tuple[Any, Any]:
+        total, *parts = self._add_up(kernels.sums, term, coefficients, dtype)
+        return total[()], self._outward(np.hstack(parts)) if parts else None
 
-    def _is_worth_copying(self, chosen: Mask) -> bool:
-        return False
+    def moments(self, term: RowTerm, coefficients: Floats, keep: bool = False) -> Moments:
+        total, *sums = self._add_up(kernels.moments, term, coefficients, np.float64)
+        first, second = (self._outward(np.hstack([each, total])) for each in sums)
+        return Moments(first, second * self._scale, np.empty((self.outputs, 0)), coefficients)
+
+    def hessian(self, coefficients: Floats) -> Floats:
+        return self.hessian_among(coefficients, np.ones(coefficients.shape, bool))
+
+    def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
+        outputs, columns = np.nonzero(inside)
+        if self.outputs == 1:
+            return self._square(kernels.gram, coefficients, dtype, columns, np.ones(1, dtype))
+        return self._square(kernels.hessian, coefficients, dtype, columns, _padded(outputs))
+
+    def grams(self, curvatures: Moments, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
+        pairs = zip(rates, np.eye(self.outputs, dtype=dtype), strict=False)
+        return [self._drawn(rate, 1 / 4, rng)._mixed_gram(curvatures, mix) for rate, mix in pairs]
+
+    def pooled_gram(self, curvatures: Moments, dtype: Any) -> Floats:
+        return self._mixed_gram(curvatures, np.ones(self.outputs, dtype))
+
+    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> Self:
+        return self._drawn(rate, 1 / 4 if self.outputs == 1 else 1, rng)
+
+    def _drawn(self, rate: float, most_variance: float, rng: Any) -> Self:
+        """The rows that may be drawn. The kernels, which know their curvature, drop the rest."""
+        luck = rng.random(len(self.rows))
+        possible = luck < rate * most_variance * self.weights
+        return replace(self.subset(possible), luck=luck[possible], sure=1 / rate)
+
+    def sample(self, chances: Chances, rng: Any) -> tuple[Self, Self]:
+        own = chances(self.labels, self.weights)
+        drawn = self.subset(chosen := rng.random(len(self.rows)) < own)
+        return drawn, replace(drawn, weights=drawn.weights / np.minimum(own[chosen], 1.0))
+
+    def subset(self, chosen: Mask | None, factor: float = 1.0) -> Self:
+        own = slice(None) if chosen is None else chosen
+        weights = self.weights[own] * factor
+        return replace(self, rows=self.rows[own], labels=self.labels[own], weights=weights)
+
+    def columns(self, chosen: Integers) -> Self:
+        return replace(self, kept=self.kept[np.append(chosen, -1)])
+
+    def entries_by_column(self) -> Integers:
+        return np.full(len(self.kept) - 1, len(self.rows))
+
+    def by_class(self, of_weights: Callable[[Floats], Array], chosen: Mask | None = None) -> Floats:
+        return row_terms.by_class(of_weights(self.weights), self.labels, self.outputs, chosen)
+
+    def agreed(self, array: Floats) -> Floats:
+        return array
+
+    @cached_property
+    def _pieces(self) -> list[Piece]:
+        luck = np.zeros(len(self.rows)) if self.luck is None else self.luck
+        return self.source.pieces(self.rows, self.labels.astype(np.int32), self.weights, luck)
+
+    @cached_property
+    def _scale(self) -> Floats:
+        matrix = self.source.matrix
+        return matrix.scaled(np.ones(matrix.width + 1))[self.kept]
+
+    def _outward(self, sums: Floats) -> Floats:
+        return np.ascontiguousarray(sums[:, self.kept] * self._scale)
+
+    def _mixed_gram(self, curvatures: Moments, mix: Floats) -> Floats:
+        columns = np.arange(len(self.kept))
+        return self._square(kernels.gram, curvatures.coefficients, mix.dtype, columns, mix)
+
+    def _square(
+        self, kernel: Any, coefficients: Floats, dtype: Any, columns: Integers, extra: Array
+    ) -> Floats:
+        stored, scale = _padded(self.kept[columns]), self._scale[columns]
+        sure = np.array(self.sure, dtype)
+        (square,) = self._add_up(kernel, None, coefficients, dtype, sure, stored, extra)
+        return np.asarray(square[: len(scale), : len(scale)] * scale * scale[:, None], dtype)
+
+    def _add_up(
+        self, kernel: Any, term: RowTerm | None, coefficients: Floats, dtype: Any, *extras: Array
+    ) -> list[Floats]:
+        """Each replica keeps its own totals, so the host waits only once."""
+        stored = np.zeros((len(coefficients), self.source.matrix.width + 1), dtype)
+        stored[:, self.kept] = coefficients * self._scale
+        arguments = [device_rows.to_device(array) for array in (stored, *extras)]
+        run, totals = kernels.compiled(kernel, term, self.outputs), dict[int, Any]()
+        for piece, block in self.source.blocks(self._pieces, dtype):
+            with self.source.placed(replica := piece.chunk % self.source.replicas):
+                sums = run(block, piece.by_row, *arguments)
+                totals[replica] = (
+                    kernels.added()(totals[replica], sums) if replica in totals else sums
+                )
+        by_part = zip(*totals.values(), strict=True)
+        return [np.asarray(sum(map(device_rows.to_host, parts))) for parts in by_part]
 
 
-def _tensor(array: Any) -> Tensor:
-    return ops.convert_to_tensor(array, array.dtype.name)
-
-
-@cache
-def _compiled(term: RowTerm, outputs: int) -> Any:
-    def sums(
-        values: Tensor, shift: Tensor, coefficients: Tensor, labels: Tensor, weights: Tensor
-    ) -> Any:
-        block = DenseTensors(ops.cast(values, "float64") - shift)
-        targets = one_hot(ops, labels, outputs, "float64")
-        return block_sums(ops, term, block, coefficients, targets, weights)
-
-    return backend().compiled(sums)
+def _padded(numbers: Integers) -> Integers:
+    length = max(1 << (len(numbers) - 1).bit_length(), LEAST_PADDED)
+    return np.pad(numbers, (0, length - len(numbers))).astype(np.int32)

@@ -13,10 +13,12 @@ from logreg.model.objective import one_hot
 from logreg.runtime.arrays import Array, Floats, Integers, Mask, Tensor
 from logreg.runtime.threads import in_threads, spans, thread_count
 from logreg.sums.protocol import Chances, Moments, Size
-from logreg.sums.row_terms import RowTerm, block_sums, residuals_of, variances
+from logreg.sums.row_terms import RowTerm, block_sums, by_class, residuals_of, variances
 
 FLOAT32_FROM_ENTRIES = 2**20
 """On less data, float64 costs no more time, and saves the change of precision."""
+CAST_FROM, LARGEST_CAST = 8, 1e12
+"""From this many outputs, it pays to narrow each block of float64 values that can be squared."""
 MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
 """A subset is copied only if that is cheap. Else the other rows get no weight."""
 UNDERFLOWING = 1e-17
@@ -35,21 +37,21 @@ class HostSums:
     @cached_property
     def size(self) -> Size:
         matrix = self.matrix
-        is_narrow = matrix.stored >= FLOAT32_FROM_ENTRIES and matrix.fits_float32
+        is_narrow = matrix.stored * (1 + self.outputs // CAST_FROM) >= FLOAT32_FROM_ENTRIES and (
+            matrix.fits_float32 or (self.outputs >= CAST_FROM and matrix.largest < LARGEST_CAST)
+        )
         shape, dtype = (self.outputs, matrix.width + 1), np.float32 if is_narrow else np.float64
         return Size(matrix.rows, matrix.stored, shape, dtype, self.by_class(np.asarray))
 
     def sum(self, term: RowTerm, coefficients: Floats, dtype: Any = np.float64) -> tuple[Any, Any]:
-        total, *parts = self._pass(term, self.matrix.scaled(coefficients), dtype)
-        return total, self.matrix.scaled(np.concatenate(parts, axis=1)) if parts else None
+        stored = np.asfortranarray(self.matrix.scaled(coefficients), dtype)  # As products want it.
 
-    def _pass(self, term: RowTerm, stored: Floats, dtype: Any) -> tuple[Any, ...]:
         def of_block(span: slice, block: Block) -> tuple[Tensor, ...]:
             weights = self.weights[span].astype(dtype, copy=False)
-            sums = block_sums(np, term, block, stored, self._targets(span, dtype), weights)
-            return sums if dtype is np.float64 else tuple(map(np.float64, sums))
+            return block_sums(np, term, block, stored, self._targets(span, dtype), weights)
 
-        return self.matrix.add_up(of_block, len(stored), dtype)
+        total, *parts = self.matrix.add_up(of_block, len(stored), dtype)
+        return total, self._with_bias(*parts) if parts else None
 
     def moments(self, term: RowTerm, coefficients: Floats, keep: bool = False) -> Moments:
         matrix, stored = self.matrix, self.matrix.scaled(coefficients)
@@ -58,7 +60,7 @@ class HostSums:
         def of_block(span: slice, block: Block) -> tuple[Floats, ...]:
             logits = logits_of(block, stored)
             targets = self._targets(span, logits.dtype)
-            responses: Any = term(np, logits, targets, self.weights[span])[1]
+            responses: Any = term(np, logits, targets, self.weights[span].astype(logits.dtype))[1]
             if keep:
                 kept[:, span] = responses
             return responses.sum(1), block.rmatmul(responses), block.squared().rmatmul(responses)
@@ -66,8 +68,8 @@ class HostSums:
         total, first, second = matrix.add_up(of_block, self.outputs, self.size.fast_type)
         if not np.isfinite(second).all():
             total, first, second = matrix.add_up(of_block, self.outputs)
-        first, second = (matrix.scaled(np.column_stack([sums, total])) for sums in (first, second))
-        return Moments(first, matrix.scaled(second), kept)
+        first, second = (self._with_bias(sums, total[:, None]) for sums in (first, second))
+        return Moments(first, matrix.scaled(second), kept, coefficients)
 
     def hessian(
         self, coefficients: Floats, residuals: Callable[..., Floats] = residuals_of
@@ -128,7 +130,7 @@ class HostSums:
         scale = self.matrix.scaled(np.ones(inside.shape[1]))[columns].astype(dtype)
         return hessian if self.matrix.scale is None else hessian * scale * scale[:, None]
 
-    def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
+    def grams(self, curvatures: Moments, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
         def gram(drawn: tuple[Floats, tuple[Integers, Floats]]) -> Floats:
             own, (chosen, chances) = drawn
             roots = np.sqrt(own[chosen] / chances)
@@ -137,13 +139,19 @@ class HostSums:
                 total += self.matrix.take(chosen[piece]).gram(roots[None, piece], dtype)
             return total
 
-        pairs = zip(responses, rates, strict=False)
+        pairs = zip(curvatures.responses, rates, strict=False)
         return in_threads(gram, [(own, self._draw(own * rate, rng)) for own, rate in pairs])
+
+    def pooled_gram(self, curvatures: Moments, dtype: Any) -> Floats:
+        return self.matrix.gram(np.sqrt(curvatures.responses.sum(axis=0))[None], dtype)
 
     def sample(self, chances: Chances, rng: Any) -> tuple["HostSums", "HostSums"]:
         chosen, own = self._draw(chances(self.labels, self.weights), rng)
         drawn = self.part(chosen)
         return drawn, replace(drawn, weights=drawn.weights / own)
+
+    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> "HostSums":
+        return self.sample(lambda *_: curvatures.responses.sum(axis=0) * rate, rng)[1]
 
     def subset(self, chosen: Mask | None, factor: float = 1.0) -> "HostSums":
         if chosen is not None and self._is_worth_copying(chosen):
@@ -158,8 +166,7 @@ class HostSums:
         return self.matrix.entries_by_column()
 
     def by_class(self, of_weights: Callable[[Floats], Array], chosen: Mask | None = None) -> Floats:
-        values = of_weights(self.weights) if chosen is None else of_weights(self.weights) * chosen
-        return np.bincount(self.labels, values, max(self.outputs, 2)).astype(np.float64)
+        return by_class(of_weights(self.weights), self.labels, self.outputs, chosen)
 
     def agreed(self, array: Floats) -> Floats:
         return array
@@ -176,6 +183,10 @@ class HostSums:
 
         logits = self.matrix.matmul(coefficients)
         return self.matrix.storage.by_row(of_piece, logits.T, self.labels).T
+
+    def _with_bias(self, of_columns: Floats, of_bias: Floats) -> Floats:
+        joined = np.empty((len(of_columns), self.matrix.width + 1))
+        return self.matrix.scaled(np.concatenate([of_columns, of_bias], axis=1, out=joined))
 
     def _is_worth_copying(self, chosen: Mask) -> bool:
         is_small = np.count_nonzero(chosen) < MOST_COPIED_SHARE * len(chosen)

@@ -24,7 +24,7 @@ class Size:
     shape: tuple[int, int]
     """Of the coefficients."""
     fast_type: Any
-    """The cheapest type that loses nothing of the features."""
+    """The type in which to approach the optimum."""
     class_weights: Floats
 
     @property
@@ -41,7 +41,8 @@ class Moments:
     second: Floats
     """R · X², where every entry is squared. For R = w · p(1 − p) it is the Hessian's diagonal."""
     responses: Floats
-    """If asked for, R of the rows at hand. It only serves to draw them."""
+    """If asked for, R of the rows at hand, unless they are on a device. It serves to draw them."""
+    coefficients: Floats
 
 
 class RowSums(Protocol):
@@ -59,11 +60,17 @@ class RowSums(Protocol):
     def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
         """The rows and columns of a softmax's `hessian` that belong to these coefficients."""
 
-    def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
+    def grams(self, curvatures: Moments, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
         """For each output k, an estimate of Σ Rₖᵢ xᵢxᵢᵀ from rows drawn with chance rateₖ · Rₖᵢ."""
+
+    def pooled_gram(self, curvatures: Moments, dtype: Any) -> Floats:
+        """Σ Rₖᵢ xᵢxᵢᵀ over all rows and outputs."""
 
     def sample(self, chances: Chances, rng: Any) -> tuple["RowSums", "RowSums"]:
         """The drawn rows with their own weights, and with those divided by their chances."""
+
+    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> "RowSums":
+        """Rows drawn with chance rate · Σₖ Rₖᵢ, and weighted up, for a Hessian at that point."""
 
     def subset(self, chosen: Mask | None, factor: float = 1.0) -> "RowSums":
         """These rows, or all, with their weights times `factor`."""

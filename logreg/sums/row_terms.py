@@ -11,7 +11,7 @@ import numpy as np
 
 from logreg.matrices import logits_of
 from logreg.model.objective import cross_entropy
-from logreg.runtime.arrays import Floats, Namespace, Tensor
+from logreg.runtime.arrays import Array, Floats, Integers, Mask, Namespace, Tensor
 
 NEGLIGIBLE = 1e-30
 """A wrong class with less probability than this counts as having none."""
@@ -29,15 +29,23 @@ def block_sums(
     return total, block.rmatmul(responses), xp.sum(responses, axis=1, keepdims=True)
 
 
+def by_class(values: Array, labels: Integers, outputs: int, chosen: Mask | None) -> Floats:
+    values = values if chosen is None else values * chosen
+    return np.bincount(labels, values, max(outputs, 2)).astype(np.float64)
+
+
 def exact_cross_entropy(xp: Namespace, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """`cross_entropy`, kept accurate for rows whose own class has a probability near 1."""
-    losses, residuals = cross_entropy(xp, logits, targets)
     if logits.shape[0] == 1:
+        losses, residuals = cross_entropy(xp, logits, targets)
         return losses, xp.multiply(residuals, xp.abs(residuals) > NEGLIGIBLE)
-    wrong = xp.multiply(residuals, residuals > NEGLIGIBLE)
-    missed = xp.sum(wrong, axis=0)
-    small = -xp.log1p(-xp.minimum(missed, 0.5))
-    return xp.where(missed < 0.5, small, losses), wrong - targets * missed
+    shifted = logits - xp.max(logits, axis=0)
+    own, odds = xp.einsum("ki,ki->i", targets, shifted), xp.exp(shifted)
+    odds = xp.multiply(odds, odds > targets + NEGLIGIBLE)  # Of the wrong classes alone.
+    missed = xp.sum(odds, axis=0)
+    odds -= targets * missed
+    odds *= 1 / (missed + xp.exp(own))
+    return xp.log1p(missed + xp.expm1(own)) - own, odds
 
 
 def residuals_of(logits: Floats, targets: Floats) -> Floats:

@@ -38,12 +38,18 @@ class TeamSums:
     def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
         return self._total(self._own.hessian_among(coefficients, inside, dtype))
 
-    def grams(self, responses: Floats, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
-        return list(self._team.sum(*self._own.grams(responses, rates, self._shared(rng), dtype)))
+    def grams(self, curvatures: Moments, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
+        return list(self._team.sum(*self._own.grams(curvatures, rates, self._shared(rng), dtype)))
+
+    def pooled_gram(self, curvatures: Moments, dtype: Any) -> Floats:
+        return self._total(self._own.pooled_gram(curvatures, dtype))
 
     def sample(self, chances: Chances, rng: Any) -> tuple[RowSums, RowSums]:
         drawn, unbiased = self._own.sample(chances, self._shared(rng))
         return TeamSums(drawn, self._team), TeamSums(unbiased, self._team)
+
+    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> RowSums:
+        return TeamSums(self._own.by_curvature(curvatures, rate, self._shared(rng)), self._team)
 
     def subset(self, chosen: Mask | None, factor: float = 1.0) -> RowSums:
         return TeamSums(self._own.subset(self._mine(chosen), factor), self._team)

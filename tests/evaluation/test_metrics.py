@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -100,3 +102,13 @@ def test_leaks_duplicates_and_rare_classes_are_named(customers, table, train):
     assert '"refund"' in train(table(leaky, target="churn")).metrics["attention"][0]
     attention = " ".join(train(table(spoilt, target="churn", test=0.2)).metrics["attention"])
     assert "Duplicates" in attention and "Maybe (2)" in attention
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_scores_kept_in_float32_give_the_same_figures_from_few_thresholds(weighted):
+    wide = simulated(np.random.default_rng(0), 3000, 30, weighted)
+    narrow = replace(wide, log_probabilities=wide.log_probabilities.astype(np.float32))
+    assert measure(narrow) == pytest.approx(measure(wide), rel=1e-5)
+    for name, span in intervals(wide, measure(wide)).items():
+        assert intervals(narrow, measure(narrow))[name] == pytest.approx(span, rel=1e-5)
+    assert sum(len(ranking.true) for ranking in narrow.rankings.values()) <= 2 * 3000 + 30

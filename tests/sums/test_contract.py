@@ -72,10 +72,14 @@ def test_sums_equal_those_of_the_rows_written_out(kind, outputs):
         moments = rows.moments(row_terms.curvatures, B, keep=True)
         same([moments.first, moments.second], [h @ Z, h @ Z**2])
         same(rows.hessian(B), hessian)
-        grams = rows.grams(
-            moments.responses, np.full(outputs, 1e30), np.random.default_rng(), float
-        )
+        grams = rows.grams(moments, np.full(outputs, 1e30), np.random.default_rng(), float)
+        np.testing.assert_allclose(rows.pooled_gram(moments, float), sum(grams), atol=1e-7)
         np.testing.assert_allclose(grams, np.einsum("ki,ia,ib->kab", h, Z, Z), atol=1e-7)
+        chances = np.minimum(150 * h.sum(axis=0) / h.sum(), 1)
+        factors = (np.random.default_rng(3).random(ROWS) < chances) / chances
+        by_curvature = rows.by_curvature(moments, 150 / h.sum(), np.random.default_rng(3))
+        estimate = np.einsum("kli,i,ia,ib->kalb", by_row, w * factors, Z, Z)
+        np.testing.assert_allclose(by_curvature.hessian(B).ravel(), estimate.ravel(), atol=1e-7)
         if outputs > 1:
             among = np.flatnonzero(B > -0.3)
             same(rows.hessian_among(B, B > -0.3), hessian[np.ix_(among, among)])

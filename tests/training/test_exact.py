@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from logreg import LogisticRegression
 from logreg.matrices import Matrix
 from logreg.model.objective import PenaltyPath
 from logreg.strategies import Devices
+from logreg.sums import device_rows
 from logreg.sums.device import DeviceSums
 from logreg.training.exact import plan, solver
 from logreg.training.exact.optimum import find_optimum
@@ -139,17 +141,72 @@ def test_l1_auto_finds_the_few_columns_that_matter():
     assert np.abs(model.coef_).argmax() < 3 and np.count_nonzero(model.coef_) < 40
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_passes_on_the_keras_backend_reach_the_same_optimum(classes):
-    X, y = blobs(3001, 30, classes)
+@pytest.mark.parametrize("l1", [0, 1e-9])
+@pytest.mark.parametrize("last_resort", [0, 6000])
+def test_columns_that_agree_to_seven_digits_get_a_proof_or_no_claim(l1, last_resort, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, hidden = rng.standard_normal((2000, 6)), rng.standard_normal(2000)
+    y = (X[:, 0] + 0.1 * hidden + rng.logistic(size=2000) > 0).astype(int)
+    limits = PATHS["matrix_free"] | {"NEWTON_THROUGHOUT_UP_TO": 0}
+    for name, value in (limits | {"MOST_FACTORED_FOR_PROOF": last_resort}).items():
+        monkeypatch.setattr(plan, name, value)
+    close = np.column_stack([X, X[:, 0] + 3e-7 * hidden])
+    model = LogisticRegression(l2=0, l1=l1).fit(close, y)
+    apart = Problem(np.column_stack([X, hidden]), y, np.ones(2000), 0, 0)
+    gained = reference_optimum(apart) if not l1 else model.objective_
+    assert not model.converged_ or model.objective_ <= gained * (1 + 1e-6)
+    assert model.converged_ == bool(last_resort) or l1
+
+
+ON_DEVICE = {
+    "sampled": (12_000, 5, 2, 1e-4, 0),
+    "whole": (3001, 30, 3, "auto", 0),
+    "blocks": (3001, 60, 8, 1e-4, 0),
+    "kronecker": (3000, 20, 22, 1e-4, 0),
+    "working set": (700, 150, 4, 1e-4, 1e-2),
+    "diagonal": (200, 900, 2, 0, 1e-2),
+}
+
+
+@pytest.mark.parametrize("kind", ON_DEVICE)
+def test_on_the_keras_backend_rows_cross_once_and_only_sums_come_back(kind, monkeypatch):
+    (rows, width, classes, l2, l1), sent, returned = ON_DEVICE[kind], [], []
+    X, y = blobs(rows, width, classes)
     X[:, 0] += 1e9
-    examples = Examples(Matrix(X), y, np.ones(len(y)), 1 if classes == 2 else classes)
-    cramped = partial(DeviceSums.of, devices=Devices(memory=8e6))
+    monkeypatch.setattr(plan, "KRONECKER_FROM", (20, 0))
+    for name, log in (("to_device", sent), ("to_host", returned)):
+        real = getattr(device_rows, name)
+        monkeypatch.setattr(device_rows, name, lambda a, f=real, to=log: to.append(a.shape) or f(a))
+    examples = Examples(Matrix(X), y, np.ones(rows), 1 if classes == 2 else classes)
+    folds = [(np.arange(rows) % 3 > 0, np.arange(rows) % 3 == 0)]
     host, device = (
-        find_optimum(examples, 1e-4, 0, list, place=place) for place in (lambda rows: rows, cramped)
+        find_optimum(examples, l2, l1, lambda _: folds, place=place)
+        for place in (lambda own: own, partial(DeviceSums.of, devices=Devices(memory=5e7)))
     )
-    assert device.converged
-    assert device.objective == pytest.approx(host.objective, rel=1e-9)
+    assert device.converged and device.penalty.l2 == pytest.approx(host.penalty.l2, rel=0.1)
+    reached = Problem(X, y, np.ones(rows), **vars(device.penalty))
+    again = find_optimum(examples, reached.l2, l1, list)
+    assert device.objective == pytest.approx(again.objective, rel=1e-6)
+    chunks = [shape[0] for shape in sent if shape[1:] == (width,)]
+    assert len(chunks) > 1 and rows <= sum(chunks) < rows + len(chunks)
+    assert not {rows, chunks[0]} & {size for shape in returned for size in shape}
+
+
+def test_the_estimator_takes_a_gpu_only_for_work_that_pays(monkeypatch):
+    used = []
+
+    @contextmanager
+    def card(settings, work):
+        used.append(work)
+        yield Devices("Test card")
+
+    monkeypatch.setattr("logreg.estimator.start_strategy", card)
+    X, y = blobs()
+    on_cpu = LogisticRegression(l2=0.01).fit(X, y)
+    assert not used
+    monkeypatch.setattr("logreg.strategies.devices.FLOPS_A_CORE", 1)
+    monkeypatch.setattr("logreg.sums.host.HostSums.sum", None)
+    assert LogisticRegression(l2=0.01).fit(X, y).objective_ == pytest.approx(on_cpu.objective_)
 
 
 def test_a_fit_that_cannot_converge_says_so_and_fails(arrays, train, monkeypatch):

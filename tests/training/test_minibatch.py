@@ -8,6 +8,8 @@ from sklearn.datasets import dump_svmlight_file
 
 from logreg import ConfigError, TrainingError
 from logreg.config.keras_arguments import OPTIMIZERS
+from logreg.experiment.fit import fit
+from logreg.strategies import Devices
 from logreg.training.minibatch import calls, feeds
 from tests.samples import blobs
 
@@ -196,3 +198,12 @@ def test_a_summed_objective_steps_as_its_mean_does_at_a_longer_rate(arrays, fitt
     mean = fitted(config | {"optimizer": {"name": "sgd", "learning_rate": 0.5}})
     summed = {"optimizer": {"name": "sgd", "learning_rate": 0.01}, "loss.reduction": "sum"}
     assert_same(fitted(config, summed), mean.predictor.coefficients)
+
+
+@pytest.mark.parametrize("size", [7, "full"])
+def test_the_bursts_of_a_gpu_take_the_same_steps(size, arrays, fitted, prepared_of, monkeypatch):
+    config = arrays(*blobs()) | SGD | {"training": {"epochs": 10, "batch_size": size}}
+    config["training"]["log_every"] = 4
+    monkeypatch.setattr(calls, "LEAST_BURST", 3)
+    on_card = fit(prepared_of(config), Devices("Test card"))
+    assert_same(on_card, fitted(config).predictor.coefficients)

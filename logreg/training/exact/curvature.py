@@ -129,21 +129,20 @@ class Restricted(Blocks):
 class Diagonal:
     """The Hessian's diagonal, as it would be if every column had a weighted mean of zero."""
 
-    def __init__(self, sums: Floats, squares: Floats, l2: float) -> None:
+    def __init__(self, sums: Floats, squares: Floats, l2: float, dtype: Any) -> None:
         self._sums, self._squares = sums, squares
-        self._bias = np.maximum(sums[:, -1:], LEAST_CURVATURE)
-        self._means = sums[:, :-1] / self._bias
-        centred = np.maximum(squares - sums * sums / self._bias, 1e-6 * squares)[:, :-1]
-        self._diagonal = np.maximum(centred + l2, LEAST_CURVATURE)
+        self._bias = np.maximum(sums[:, -1], LEAST_CURVATURE)
+        means = sums / self._bias[:, None]
+        inverse = 1 / np.maximum(np.maximum(squares - sums * means, 1e-6 * squares) + l2, 1e-30)
+        inverse[:, -1] = 0
+        self._means, self._inverse = means.astype(dtype), inverse.astype(dtype)
 
     def with_l2(self, l2: float) -> "Diagonal":
-        return Diagonal(self._sums, self._squares, l2)
+        return Diagonal(self._sums, self._squares, l2, self._means.dtype)
 
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
-        solved = np.empty_like(vectors)
-        kernel, bias = solved[..., :-1], vectors[..., -1:]
-        np.divide(vectors[..., :-1] - self._means * bias, self._diagonal, out=kernel)
-        if free is not None:
-            kernel *= free[:, :-1]
-        solved[..., -1] = (bias / self._bias)[..., 0] - np.vecdot(kernel, self._means)
+        solved: Floats = self._means * -vectors[..., -1:]
+        solved += vectors
+        solved *= self._inverse if free is None else self._inverse * free
+        solved[..., -1] = vectors[..., -1] / self._bias - np.vecdot(solved, self._means)
         return solved

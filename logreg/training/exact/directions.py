@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import blas
 
 from logreg.runtime.arrays import Floats, Mask
 from logreg.training.exact import lasso
@@ -15,8 +16,8 @@ MOST_PAIR_ENTRIES = 2**20
 """Beyond this, the pairs cost more time than the passes that they save."""
 LEAST_UNEXPLAINED, LEAST_BALANCE = 0.25, 0.25
 MOST_CG_STEPS = 1000
-CG_SAFETY, CG_SAFETY_WITH_L1 = 1e-11, 1e-4
-"""Where L2 does not bound the error of CG, its residual must be this much smaller."""
+CG_EXHAUSTED = 1e-11
+"""As a share of a decrement that is enough: where CG ends if no penalty bounds its error."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class Direction:
     orthant: Floats | None = None
     """If given, coefficients stop at zero instead of leaving it."""
     solved: bool = True
-    """Whether the step's equations were solved well enough to trust the decrement."""
+    """Whether the step's equations were solved so exactly that the decrement bounds the gap."""
     fixed: Mask | None = None
     """The zeros that those equations left out."""
 
@@ -60,13 +61,16 @@ class QuasiNewton:
     """L-BFGS, with a `Curvature` as its first guess at the Hessian. Orthant-wise under L1."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        count = np.clip(MOST_PAIR_ENTRIES // np.prod(problem.rows.size.shape), 5, MOST_PAIRS)
-        self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=int(count))
+        self._problem, size = problem, problem.rows.size
+        self._dtype = size.fast_type
+        count = np.clip(MOST_PAIR_ENTRIES // np.prod(size.shape), 5, MOST_PAIRS)
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=int(count))
 
     def remember(self, before: Point, after: Point) -> None:
-        s, y = after.coefficients - before.coefficients, after.gradient - before.gradient
-        self._pairs.append((s, y))
+        s, y = np.empty((2, *after.gradient.shape), self._dtype)
+        np.subtract(after.coefficients, before.coefficients, out=s)
+        np.subtract(after.gradient, before.gradient, out=y)
+        self._pairs.append((s.ravel(), y.ravel(), float(np.vdot(s, y))))
 
     def forget(self) -> None:
         self._pairs.clear()
@@ -74,23 +78,26 @@ class QuasiNewton:
     def direction(self, point: Point, curvature: Curvature) -> Direction:
         """The two-loop recursion, with s the change of the coefficients and y of the gradient."""
         gradient, free = _gradient_and_free(self._problem, point)
-        inside = slice(None) if free is None else np.flatnonzero(free)
-        restricted = [(s.ravel()[inside], y.ravel()[inside]) for s, y in self._pairs]
-        pairs = [(s, y, sy) for s, y in restricted if (sy := s @ y) > 0]
-        vector, alphas = gradient.ravel()[inside].copy(), []
+        inside, pairs = slice(None) if free is None else np.flatnonzero(free), list(self._pairs)
+        if free is not None:
+            pairs = [(s := pair[0][inside], y := pair[1][inside], float(s @ y)) for pair in pairs]
+        pairs = [pair for pair in pairs if pair[2] > 0]
+        vector, alphas = np.negative(gradient.ravel()[inside], dtype=self._dtype), []
+        add = blas.get_blas_funcs("axpy", [vector])
         for s, y, sy in reversed(pairs):
             alphas.append(s @ vector / sy)
-            vector -= alphas[-1] * y
-        stack = np.zeros((1 + bool(pairs), gradient.size))
-        stack[:, inside] = [vector, pairs[-1][1]] if pairs else vector
+            vector = add(y, vector, a=-alphas[-1])
+        stack = np.zeros((1 + bool(pairs), gradient.size), self._dtype)
+        stack[0, inside], stack[1:, inside] = vector, pairs[-1][1] if pairs else 0
         solved = curvature.solve(stack.reshape(-1, *gradient.shape), free)
-        vector, *solved_y = (v.ravel()[inside] for v in self._problem.identified(solved))
+        solved = self._problem.identified(solved.astype(self._dtype, copy=False))
+        vector, *solved_y = (v.ravel()[inside] for v in solved)
         if pairs:  # Scaled by sᵀy / yᵀH⁻¹y, to fit the latest pair.
             vector *= pairs[-1][2] / (pairs[-1][1] @ solved_y[0])
         for (s, y, sy), alpha in zip(pairs, reversed(alphas), strict=True):
-            vector += (alpha - y @ vector / sy) * s
+            vector = add(s, vector, a=alpha - y @ vector / sy)
         step = np.zeros(gradient.shape)
-        step.ravel()[inside] = -vector
+        step.ravel()[inside] = vector
         return _orthant_wise(point, gradient, step, free)
 
 
@@ -99,20 +106,18 @@ def conjugate_gradient(
 ) -> Direction:
     """Solves H·d = −g by preconditioned conjugate gradients: one pass for each product with H."""
     gradient, free = _gradient_and_free(problem, point)
-    l2, residual = problem.penalty.l2, -gradient
+    l2, l1, residual = problem.penalty.l2, problem.penalty.l1, -gradient
     step: Floats = np.zeros(gradient.shape)
 
     def preconditioned(vector: Floats) -> Floats:
         return problem.identified(curvature.solve(vector[None], free)[0])
 
-    safety = CG_SAFETY if free is None else CG_SAFETY_WITH_L1
     search = preconditioned(residual)
     size = first = float(np.vdot(residual, search))
     for _ in range(MOST_CG_STEPS):
-        bounded = np.vdot(residual, residual) < l2 * enough / 2 and size < enough / 100
-        # Under L1, a flat direction runs until it has brought the coefficients to zero.
-        flat_gain = 0 if free is None else np.abs(residual * point.coefficients)[:, :-1].sum()
-        if solved := bool(bounded or (size <= safety * enough and flat_gain < 4 * enough)):
+        by_l2 = np.vdot(residual, residual) < l2 * enough / 2 and size < enough / 100
+        by_l1 = np.abs(residual).max() * point.value < 1.5 * l1 * enough
+        if by_l2 or by_l1 or size <= (CG_EXHAUSTED**2 if l1 else CG_EXHAUSTED) * enough:
             break
         if size < first / 1000 and -np.vdot(gradient, step) > enough:
             break  # Another Newton step will follow, so this one need not be exact.
@@ -126,7 +131,7 @@ def conjugate_gradient(
         conditioned = preconditioned(residual)
         earlier, size = size, float(np.vdot(residual, conditioned))
         search = conditioned + size / earlier * search
-    return _orthant_wise(point, gradient, step, free, solved)
+    return replace(_orthant_wise(point, gradient, step, free), solved=False)
 
 
 def _gradient_and_free(problem: Problem, point: Point) -> tuple[Floats, Mask | None]:
@@ -134,8 +139,6 @@ def _gradient_and_free(problem: Problem, point: Point) -> tuple[Floats, Mask | N
     return gradient, lasso.movable(point.coefficients, gradient) if problem.penalty.l1 else None
 
 
-def _orthant_wise(
-    point: Point, gradient: Floats, step: Floats, free: Mask | None, solved: bool = True
-) -> Direction:
+def _orthant_wise(point: Point, gradient: Floats, step: Floats, free: Mask | None) -> Direction:
     orthant = None if free is None else lasso.orthant_of(point.coefficients, gradient)
-    return Direction(step, -float(np.vdot(gradient, step)), orthant, solved)
+    return Direction(step, -float(np.vdot(gradient, step)), orthant)

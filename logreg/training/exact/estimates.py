@@ -33,7 +33,7 @@ def estimate_curvature(
         return exact_curvature(problem, coefficients)
     moments = rows.moments(row_terms.curvatures, coefficients, keep=plan.curvature != "diagonal")
     if plan.curvature == "diagonal":
-        return Diagonal(moments.first, moments.second, l2)
+        return Diagonal(moments.first, moments.second, l2, rows.size.fast_type)
     if plan.is_whole:
         sample = _by_curvature(rows, moments, wanted, rng)
         hessians = [_topped_up(sample.hessian(coefficients), moments.second)]
@@ -55,7 +55,7 @@ def estimate_among(rows: RowSums, coefficients: Floats, inside: Mask, rng: Any) 
 
 def _by_curvature(rows: RowSums, moments: Moments, wanted: int, rng: Any) -> RowSums:
     rate = wanted / max(moments.first[:, -1].sum(), row_terms.NEGLIGIBLE)
-    return rows.sample(lambda *_: moments.responses.sum(axis=0) * rate, rng)[1]
+    return rows.by_curvature(moments, rate, rng)
 
 
 def _kronecker(problem: Problem, coefficients: Floats, effort: int, rng: Any) -> Kronecker:
@@ -67,10 +67,8 @@ def _kronecker(problem: Problem, coefficients: Floats, effort: int, rng: Any) ->
         _, rows = rows.sample(lambda labels, weights: weights * rates[labels], rng)
     moments = rows.moments(row_terms.curvatures, coefficients, keep=True)
     of_biases, _ = rows.sum(row_terms.bias_hessian, coefficients, size.fast_type)
-    (gram,) = rows.grams(
-        moments.responses.sum(axis=0)[None], np.array([np.inf]), rng, size.fast_type
-    )
-    return Kronecker.of(of_biases, moments.first, gram, problem.penalty.l2)
+    gram = rows.pooled_gram(moments, size.fast_type)
+    return Kronecker.of(of_biases, moments.first, gram, problem.penalty.l2, size.fast_type)
 
 
 def _class_blocks(
@@ -80,7 +78,7 @@ def _class_blocks(
     diagonal, totals = moments.second, np.maximum(moments.second[:, -1], row_terms.NEGLIGIBLE)
     dtype = np.float32 if totals.min() > 1e-20 and diagonal.max() < 1e20 else np.float64
     rates = (wanted if wanted < rows.size.rows else np.inf) / totals[: 1 if are_alike else None]
-    blocks = list(map(_topped_up, rows.grams(moments.responses, rates, rng, dtype), diagonal))
+    blocks = list(map(_topped_up, rows.grams(moments, rates, rng, dtype), diagonal))
     return [blocks[0] * dtype(total / totals[0]) for total in totals] if are_alike else blocks
 
 

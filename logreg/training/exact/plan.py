@@ -12,12 +12,14 @@ NEWTON_THROUGHOUT_UP_TO = 2e6
 ALWAYS_WHOLE_UP_TO = 400
 """Coefficients for which factoring the whole Hessian costs next to nothing."""
 MOST_FACTORED, MOST_BLOCK_ENTRIES = 2500, 4e7
-MOST_WORKING_SET = 3000
+MOST_WORKING_SET, MOST_FACTORED_FOR_PROOF = 3000, 6000
 MANY_CLASSES = 20
 KRONECKER_FROM = (64, 256)
 """Classes and width. Blocks take as few as a third of the passes, but here cost more than those."""
 FACTORING_PER_ENTRY = 3000
 """Factoring pays while width³ is below this many times the stored entries."""
+FACTORINGS_UNDER_L1 = 30
+"""Each change of the non-zeros needs a new one."""
 SAMPLE_SHARE, SAMPLE_ROWS_A_COEFFICIENT, LEAST_SAMPLE_ROWS = 1 / 20, 40, 2000
 SLOW = 1 / 8
 """A step that leaves more than this share of the decrement is slow."""
@@ -33,6 +35,8 @@ class Plan:
     """Of a tall problem: those that give the start, and the first try at a proof. Else 0."""
     factors: bool
     """Whether Newton's equations may be solved by Cholesky. Else conjugate gradients do it."""
+    factors_last: bool
+    """Whether Cholesky may still follow those, where they end without a proof."""
     most_entries: int
     """Of a softmax under L1: the largest working set of single coefficients. Else 0."""
     entries_first: bool
@@ -41,7 +45,8 @@ class Plan:
     @classmethod
     def of(cls, size: Size, l1: float) -> Self:
         (outputs, width), count = size.shape, size.shape[0] * size.shape[1]
-        pays = width <= MOST_FACTORED and width**3 <= FACTORING_PER_ENTRY * size.entries
+        cost = width**3 * (FACTORINGS_UNDER_L1 if l1 and outputs == 1 else 1)
+        pays = width <= MOST_FACTORED and cost <= FACTORING_PER_ENTRY * size.entries
         pays |= width <= ALWAYS_WHOLE_UP_TO
         whole = pays if outputs == 1 else count <= ALWAYS_WHOLE_UP_TO
         blocks = pays and outputs * width**2 <= MOST_BLOCK_ENTRIES
@@ -60,6 +65,7 @@ class Plan:
             else "diagonal",
             sample_rows=sample if whole and size.rows >= 4 * sample else 0,
             factors=whole or count <= MOST_FACTORED,
+            factors_last=count <= MOST_FACTORED_FOR_PROOF,
             most_entries=MOST_WORKING_SET if l1 and outputs > 1 and not whole else 0,
             entries_first=not (blocks and outputs >= MANY_CLASSES),
         )

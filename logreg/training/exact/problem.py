@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from logreg.errors import DataError
 from logreg.model.objective import Penalty
@@ -29,9 +30,8 @@ class Problem:
     def at(self, coefficients: Floats, dtype: Any = np.float64) -> Point:
         """One pass. The gradient is Σ wᵢ (pᵢ − yᵢ) xᵢᵀ + l2 · W."""
         loss, gradient = self.rows.sum(row_terms.loss_and_gradient, coefficients, dtype)
-        gradient[:, :-1] += self.penalty.l2 * coefficients[:, :-1]
         value = float(loss + self.penalty.value(np, coefficients[:, :-1]))
-        return Point(coefficients, value, gradient, dtype)
+        return Point(coefficients, value, self._with_ridge(gradient, coefficients), dtype)
 
     def begin_at(self, coefficients: Floats | None, dtype: Any = np.float64) -> Point:
         """Or at `intercept_only`. The first pass doubles as the check that the data is finite."""
@@ -44,8 +44,15 @@ class Problem:
         """H · step, and whether the step would halve some row's probability of some class."""
         stacked = np.concatenate([coefficients, step])
         halved, product = self.rows.sum(row_terms.hessian_product, stacked)
-        product[:, :-1] += self.penalty.l2 * step[:, :-1]
-        return product, bool(halved)
+        return self._with_ridge(product, step), bool(halved)
+
+    def _with_ridge(self, total: Floats, coefficients: Floats) -> Floats:
+        """total + l2 · W, in the place of `total`."""
+        biases = total[:, -1].copy()
+        total = blas.daxpy(coefficients.ravel(), total.ravel(), a=self.penalty.l2)
+        total = total.reshape(coefficients.shape)
+        total[:, -1] = biases
+        return total
 
     def intercept_only(self) -> Floats:
         """The best coefficients among those with a zero kernel."""

@@ -19,6 +19,8 @@ SAMPLE_TOLERANCE = 1e-3
 ENTRIES_EVERY = 50
 """L-BFGS steps after which a lasso looks whether a working set would do better."""
 MOST_APPROACH_STEPS, MOST_NEWTON_STEPS = 2000, 300
+MOST_STALLS = 4
+"""Steps that promise nothing more, and yet bring no proof."""
 
 Watcher = Callable[[Point], None]
 
@@ -155,13 +157,14 @@ class Solver:
     def _finish(self, point: Point, curvature: Curvature | None) -> Solution:
         """Newton steps in float64 on all rows, until one of the proofs holds."""
         problem, plan = self._problem, self._plan
+        factors, stalls = plan.is_whole or (plan.factors and not problem.penalty.l1), 0
         for step in range(MOST_NEWTON_STEPS):
             if curvature and stopping.proven_by_ridge(problem, point):
                 return Solution(point, True, curvature)
             enough = self._enough(point)
             if (inside := self._working_set(point)) is not None:
                 direction = proximal.exact_direction(problem, point, inside, enough)
-            elif plan.is_whole or (plan.factors and (step or not problem.penalty.l1)):
+            elif factors:
                 hessian = estimates.exact_curvature(problem, point.coefficients)
                 direction = newton_direction(problem, point, hessian, enough)
             else:
@@ -173,8 +176,13 @@ class Solver:
             direction = direction if step else lengthened(problem, point, direction)
             if found := line_search(problem, point, direction, 1 if proven else MOST_TRIALS):
                 self._watch(point := found)
-            if proven or found is None or stopping.is_separated(problem, point):
+            stalls += found is None or (not direction.solved and direction.decrement < enough)
+            if proven or stopping.is_separated(problem, point):
                 return Solution(point, proven, curvature)
+            if not factors and (plan.factors or (stalls and plan.factors_last)):
+                factors = True
+            elif found is None or stalls > MOST_STALLS:
+                break
         return Solution(point, False, curvature)
 
     def _estimate(self, point: Point, effort: int) -> Curvature:

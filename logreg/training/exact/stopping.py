@@ -1,10 +1,12 @@
 """Proofs that a float64 point is within `TOLERANCE`, relatively, of the optimum.
 
 A small Newton decrement alone proves nothing: an outlier's curvature can hide a long way down.
-Both proofs here are duality gaps. If a step d leaves every probability above half its size, the
+All proofs here are duality gaps. If a step d leaves every probability above half its size, the
 probabilities that it predicts to first order are a dual point, whose gap is at most d·H·d plus
-|g + H·d|² / (2·l2). Either term can be made zero.
+|g + H·d|² / (2·l2). Either term can be made zero. L1 bounds the second in its own way.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,11 +43,13 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
     """The step moves only the biases, which have no penalty to bound them."""
     if gradient_bound(problem, point) > GRADIENT_BOUND:
         return False
-    hessian, _ = problem.rows.sum(row_terms.bias_hessian, point.coefficients)
+    hessian, _ = problem.rows.sum(
+        row_terms.bias_hessian, point.coefficients, problem.rows.size.fast_type
+    )
     step: Floats = np.zeros(problem.rows.size.shape)
     step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
     product, halves = problem.hessian_times(point.coefficients, step := problem.identified(step))
-    moved = Point(point.coefficients, point.value, point.gradient + product, point.dtype)
+    moved = replace(point, gradient=point.gradient + product)
     gap = gradient_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
     return bool(not halves and gap < 0.9 * TOLERANCE)
 
@@ -53,12 +57,30 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
 def proven_by_newton(
     problem: Problem, point: Point, direction: Direction, limit: float = DECREMENT
 ) -> bool:
-    """`direction` solves Newton's equations, so the gap is its decrement, if no zero objects."""
-    if not (direction.solved and direction.decrement <= limit * point.value):
+    """The gap is the decrement, if no zero objects, plus what is left of Newton's equations."""
+    penalty = problem.penalty
+    if not (direction.decrement <= limit * point.value and (direction.solved or penalty)):
         return False
     product, halves = problem.hessian_times(point.coefficients, direction.step)
-    left_out = 0 if direction.fixed is None else (point.gradient + product) * direction.fixed
-    return not halves and bool(np.abs(left_out).max() <= problem.penalty.l1)
+    moved = replace(point, gradient=point.gradient + product)
+    if not direction.solved:
+        gap = np.vdot(direction.step, product) / point.value
+        gap += min(gradient_bound(problem, moved), _scaling_bound(problem, moved))
+        return not halves and bool(gap < 0.9 * TOLERANCE)
+    left_out = 0 if direction.fixed is None else moved.gradient * direction.fixed
+    return not halves and bool(np.abs(left_out).max() <= penalty.l1)
+
+
+def _scaling_bound(problem: Problem, point: Point) -> float:
+    """The gap that L1 allows, as a share of the objective f.
+
+    The dual point, shrunk by s = l1 / max |g|, is feasible, for (1 − s) · f + l1 · |W|₁ + W · g.
+    """
+    if not (l1 := problem.penalty.l1):
+        return np.inf
+    kernel, slopes = point.coefficients[:, :-1], point.gradient[:, :-1]
+    excess = max(np.abs(slopes).max(initial=0) - l1, np.abs(point.gradient[:, -1]).max())
+    return float(excess / l1 + abs(np.sum(l1 * np.abs(kernel) + kernel * slopes)) / point.value)
 
 
 def proven_by_sample(sample: Problem, point: Point) -> bool:

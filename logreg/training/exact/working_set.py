@@ -9,7 +9,7 @@ from logreg.training.exact.plan import Plan
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.solver import Solution, Solver, Start, Watcher
 
-LEAST_COLUMNS = 100
+LEAST_COLUMNS, LEAST_SHARE = 100, 1 / 20
 ROUGH_TOLERANCE = 1e-3
 MOST_ROUGH_ROUNDS = 15
 MOST_SHARE = 0.4
@@ -34,7 +34,8 @@ def solve(
         used = np.flatnonzero(point.coefficients[:, :-1].any(axis=0))
         violations = np.abs(point.gradient[:, :-1]).max(axis=0) - l1
         violations[used] = np.inf
-        count = min(max(LEAST_COLUMNS, 2 * len(used)), len(violations))
+        least = min(int(np.count_nonzero(violations > 0)), int(LEAST_SHARE * len(violations)))
+        count = min(max(LEAST_COLUMNS, least, 2 * len(used)), len(violations))
         rough_rounds = rough_rounds - 1 if np.count_nonzero(violations > 0) > count else 0
         best = np.argpartition(-violations, count - 1)[:count]
         columns = np.sort(best) if rough_rounds > 0 else _grown(columns, best, violations)

@@ -1,5 +1,6 @@
 """Cutting a run into compiled calls, and preparing the batches of each."""
 
+import math
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ WORK_A_CALL = 5e8
 """In multiplications. About a tenth of a second: it hides the call, and lets Ctrl-C through."""
 STEP_OVERHEAD, EXCHANGE_OVERHEAD = 3000, 2e6
 MOST_PREPARED_ROWS, MOST_PREPARED_BYTES = 2**21, 44e6
+LEAST_BURST = 32
 MOST_RECORDED = 2**20
 """Coefficients that one call hands back, over all its records."""
 
@@ -85,6 +87,13 @@ class Calls:
         costs = STEP_OVERHEAD + EXCHANGE_OVERHEAD * bool(replicas), self._feeds[0].bytes_an_entry
         self.plan = CallPlan.of(examples, order, *costs, self.total, self._stride, pauses)
         self._next = self._begun(0)
+
+    @property
+    def burst(self) -> int:
+        """On a lone GPU, a length that divides every span between two records, if one is long."""
+        if not self._devices.gpu or self._devices.replicas:
+            return 1
+        return max(math.gcd(self._stride, self.plan.steps), LEAST_BURST)
 
     def ends(self, first: int) -> list[int]:
         """The steps after which the call that starts at `first` makes its records."""

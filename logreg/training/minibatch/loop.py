@@ -29,6 +29,8 @@ class StepRule:
     penalty: Penalty
     summed: bool
     block: BlockMaker
+    burst: int
+    """Steps of an inner loop of constant length, in which a GPU need not wait for the host."""
 
 
 class Loop:
@@ -91,7 +93,7 @@ class Loop:
         # Each step is an epoch, and only the last is recorded, so only the last is scored.
         batch = Batch.at(batches[0], 0, rule)
         start = ops.zeros((rule.outputs, rule.batch)), ops.zeros(())
-        last = self._repeat(first, stop, lambda *_: self._step(batch), start, self._variables)
+        last = self._steps(first, stop, lambda *_: self._step(batch), start)
         return self._scores(batch, *last)
 
     def _step_by_step(
@@ -102,7 +104,20 @@ class Loop:
             begins_epoch = (offset + index) % self._rule.steps_an_epoch == 0
             return ops.where(begins_epoch, added, totals + added)
 
-        return self._repeat(first, stop, step, totals, self._variables)
+        return self._steps(first, stop, step, totals)
+
+    def _steps(self, first: Tensor, stop: Tensor, step: Any, carry: Any) -> Any:
+        """In whole bursts, and then one by one."""
+        if (length := self._rule.burst) > 1:
+
+            def burst(number: Tensor, carry: Any) -> Any:
+                start = first + number * length
+                return self._repeat(0, length, lambda i, c: step(start + i, c), carry, variables)
+
+            bursts, variables = (stop - first) // length, self._variables
+            carry = self._repeat(0, bursts, burst, carry, variables)
+            first = first + bursts * length
+        return self._repeat(first, stop, step, carry, self._variables)
 
     def _scored_step(self, batches: Any, index: Tensor) -> Tensor:
         batch = Batch.at(batches[0], index, self._rule)
