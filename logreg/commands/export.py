@@ -31,6 +31,9 @@ def export(run: Run, kind: str, out: Path) -> Path:
         raise ConfigError(f"{features} belongs to another model. Export to another folder.")
     model = run.model
     rows = _probe(run).astype(model.inputs[0].dtype)
+    rows = np.pad(
+        rows, ((0, 0), (0, model.inputs[0].shape[1] - rows.shape[1])), constant_values=0.5
+    )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from logreg.config.formula import parse
 from logreg.config.plugins import file_of, is_plugin
 from logreg.config.schema import (
     ADAPTERS,
@@ -43,9 +44,9 @@ def defaults(config: Config) -> dict[str, Any]:
         "features.scale": "standard" if _gives_table(adapter) else "none",
         "loss.l2": "auto" if config.exact and loss.l1 == 0 and not loss.firth else 0,
     }
-    if adapter == "penguins" and "target" not in data.model_fields_set:
-        return chosen | {"data.target": "species"}
-    return chosen
+    if config.features.formula and (target := parse(config.features.formula).target):
+        return chosen | {"data.target": target}
+    return chosen | ({"data.target": "species"} if adapter == "penguins" else {})
 
 
 def _gives_table(adapter: str) -> bool:
@@ -98,6 +99,9 @@ def idle_settings(config: Config) -> Iterator[Objection]:
             reason = f"beside data.{split}_path. Keep one"
             yield from idle("data", [split], reason, f"data.{split}_path")
 
+    if config.features.formula is not None:
+        reason = "beside features.formula, which names the terms. Keep one"
+        yield from idle("features", ("use", "polynomial"), reason, "features.formula")
     if config.exact:
         reason = "with the exact solver. Remove it, or set optimizer.name to sgd, adam, etc"
         yield from idle("training", Training.model_fields, reason, "optimizer.name")
@@ -126,7 +130,7 @@ def idle_settings(config: Config) -> Iterator[Objection]:
 def conflicts(config: Config) -> Iterator[Objection]:
     """Values that are valid alone, but not in this config."""
     yield from _data_conflicts(config.data)
-    loss, features = config.loss, config.features
+    loss = config.loss
     if config.strategy.name not in STRATEGIES:
         advice = suggestion(config.strategy.name, STRATEGIES)
         yield Objection("strategy.name", f"is not a strategy. {advice}")
@@ -151,6 +155,19 @@ def conflicts(config: Config) -> Iterator[Objection]:
         yield Objection(watcher, "watches validation rows. Set data.validation above 0.")
     for callback in config.training.callbacks:
         yield from _callback_conflicts(callback, config)
+    yield from _feature_conflicts(config)
+
+
+def _feature_conflicts(config: Config) -> Iterator[Objection]:
+    features = config.features
+    for name in ("curves", "pairs") if config.unpenalised else ():
+        if getattr(features, name):
+            reason = "needs a penalty. Remove loss.l2, or use ns() and * in features.formula."
+            yield Objection(f"features.{name}", reason)
+    if features.ngrams.characters == 1 or not (features.ngrams.words or features.ngrams.characters):
+        yield Objection("features.ngrams", "needs words from 1 up, or characters from 2 up.")
+    if features.formula is not None:
+        parse(features.formula)
     roles: dict[str, str] = {}
     for role in ("ignore", "numeric", "categorical", "text"):
         for column in getattr(features, role):

@@ -104,6 +104,17 @@ class Data(Layout):
     """Keep the table and its encoded rows on disk, for CSV or Parquet larger than memory."""
 
 
+class Ngrams(Section):
+    words: Annotated[Whole, Field(le=5)] = 1
+    """The longest run of words that is a feature. 0 for none."""
+    characters: Annotated[Whole, Field(le=8)] = 0
+    """The longest run of characters within a word, from 2 up. 0 for none."""
+
+
+def _auto(value: Any) -> Any:
+    return {"true": "auto", "false": None}.get(str(value).lower(), value)
+
+
 class Features(Section):
     scale: Literal["standard", "none"] | None = None
     """`standard` centres numeric columns and divides by their standard deviation. Default:
@@ -122,6 +133,16 @@ class Features(Section):
     """The baseline level of a column in an unpenalised fit. Default: its first level."""
     polynomial: Annotated[Count, Field(le=20)] = 1
     """Add products of the numeric columns up to this degree, before scaling."""
+    formula: Text | None = None
+    """The terms, as R writes them: `ns(age, 3) + log(weight) + smoke*race + offset(t)`."""
+    curves: bool = False
+    """Let each numeric column bend."""
+    pairs: Annotated[Literal["auto"] | None, BeforeValidator(_auto)] = None
+    """`auto` adds the interactions of two columns that the training rows support."""
+    ngrams: Ngrams = Field(default_factory=Ngrams)
+    """What text is cut into."""
+    max_levels: Annotated[Count, Field(le=2_000_000)] = 1_000_000
+    """The most levels of a column, or cells of a product, that get a feature each."""
 
 
 class Model(Section):

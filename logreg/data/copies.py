@@ -42,7 +42,9 @@ def find_copies(
         return None
     if count - repeats < LEAST_DISTINCT_A_CLASS * len(shares):
         return None
-    if not text_columns(parts[0], names):  # A text is many columns, which no shuffle takes apart.
+    # A text or a vector is many columns, which no shuffle takes apart.
+    has_vectors = any(getattr(parts[0].columns[name], "ndim", 1) > 1 for name in names)
+    if not (has_vectors or text_columns(parts[0], names)):
         shuffle = Shuffle(np.random.default_rng(0).permutation(count))
         if _repeats(stages(parts, names, shuffle), count)[2] > ALL_BUT_VANISHED * repeats:
             return None

@@ -29,9 +29,7 @@ Note = Callable[[str], None]
 
 def table_in_memory(rows: Any, schema: TableSchema, note: Note) -> Frame:
     """From a DataFrame, a mapping of columns, one record or a list of them, or a bare array."""
-    if isinstance(rows, pd.Series) or (
-        isinstance(rows, Mapping) and not any(map(np.ndim, rows.values()))
-    ):
+    if isinstance(rows, pd.Series) or (isinstance(rows, Mapping) and _is_one_row(rows, schema)):
         rows = [dict(rows)]
     if not isinstance(rows, pd.DataFrame):  # Else pandas makes floats of whole numbers and None.
         rows = pd.DataFrame(rows, dtype=None if isinstance(rows, np.ndarray) else object)
@@ -45,6 +43,10 @@ def table_in_memory(rows: Any, schema: TableSchema, note: Note) -> Frame:
         rows = rows.set_axis(fitting[0], axis=1)
     frame = LaterReader(schema).frame(from_frame(rows))
     return replace(frame, columns={**frame.columns, **dict(_as_in_the_file(frame, schema, note))})
+
+
+def _is_one_row(cells: Mapping[str, Any], schema: TableSchema) -> bool:
+    return all(np.ndim(cell) <= (name in schema.lengths) for name, cell in cells.items())
 
 
 def _as_in_the_file(frame: Frame, schema: TableSchema, note: Note) -> Iterator[tuple[str, Any]]:

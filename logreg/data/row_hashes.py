@@ -83,6 +83,8 @@ def _cells(column: Any) -> Array:
     if isinstance(column, pd.Categorical):
         levels = pd.util.hash_array(column.categories.to_numpy(object), categorize=False)
         return np.asarray(np.append(levels, np.uint64(0))[column.codes])
+    if column.ndim > 1:
+        return np.asarray(_bits(column) @ _factors(np.arange(column.shape[1])))
     return _bits(column.view(np.int64) if column.dtype.kind == "M" else column)
 
 

@@ -57,7 +57,8 @@ def _auc_influences(scores: Scores) -> Floats:
             for counts in (ranking.false, ranking.true)
         )
         own = (1 - false - ranking.roc_auc) / ranking.true[-1]
-        return np.where(labels == k, own, (true - ranking.roc_auc) / ranking.false[-1])
+        other = (true - ranking.roc_auc) / ranking.false[-1]
+        return np.asarray(np.where(labels == k, own, other))
 
     def of_class(k: int) -> Floats:
         own = scores.log_probabilities[:, k], scores.labels

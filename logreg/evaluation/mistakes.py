@@ -30,7 +30,8 @@ def worst_mistakes(split: str, rows: Rows, scores: Scores, source: Source) -> li
     def mistake(index: int) -> Mistake:
         cells, predicted = {}, scores.predicted[index]
         if source.table:
-            first = rows.inputs.only(itertools.islice(rows.inputs, MOST_CELLS))
+            shown = (name for name in rows.inputs if name not in source.table.lengths)
+            first = rows.inputs.only(itertools.islice(shown, MOST_CELLS))
             row = first.take(slice(index, index + 1))
             cells = pd.Series({n: pd.Series(np.asarray(row[n]))[0] for n in row}).dropna().to_dict()
         image = rows.inputs[index].reshape(source.image_shape) if source.image_shape else None

@@ -48,7 +48,9 @@ def assess_data(prepared: Prepared) -> DataFacts:
 
 
 def _columns(table: TableSchema, encoder: Encoder) -> Iterator[tuple[str, str, str]]:
-    details = {name: text for term in encoder.terms for name, text in term.details().items()}
+    details: dict[str, str] = {}
+    for name, text in (each for term in encoder.terms for each in term.details().items()):
+        details[name] = f"{details[name]}; {text}" if name in details else text
     details |= dict.fromkeys(table.having("identifier"), "no feature; copied into the predictions")
     details |= dict.fromkeys(table.having("empty"), "no feature")
     jobs = {getattr(table, job): job for job in ("target", "weight", "group", "time")}

@@ -49,7 +49,7 @@ class Run:
         """The model's input: a NumPy array, or a CSR array where that would take over 1 GB."""
         encoded = self.predictor.encoder.matrix(self._inputs(rows))
         small = encoded.rows * encoded.width <= DENSE_ENCODING_UP_TO
-        return encoded.values.toarray() if encoded.is_sparse and small else encoded.values
+        return encoded.as_inputs().toarray() if encoded.is_sparse and small else encoded.as_inputs()
 
     def predict_proba(self, rows: Any) -> Floats:
         """Shape (rows, classes)."""

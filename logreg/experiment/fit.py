@@ -4,6 +4,7 @@ import threading
 import time
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -58,16 +59,13 @@ def _optimum(prepared: Prepared, devices: Devices, observe: Observer | None) -> 
     loss, rows = prepared.config.loss, prepared.dataset.train
     folds, place = partial(rows.folds, seed=prepared.config.data.seed), partial(placed, devices)
     firth_count = rows.observations if loss.firth else 0
-    return find_optimum(
-        prepared.train,
-        loss.l2 or 0.0,
-        loss.l1,
-        folds,
-        prepared.validation,
-        observe,
-        place,
-        firth_count,
+    strengths: dict[str, Any] = {"l2": loss.l2 or 0.0, "l1": loss.l1}
+    strengths |= {prepared.path.name: prepared.path.chosen} if prepared.path else {}
+    l2, l1 = strengths.values()
+    found = find_optimum(
+        prepared.train, l2, l1, folds, prepared.validation, observe, place, firth_count
     )
+    return replace(found, path=found.path or prepared.path)
 
 
 def _solve(prepared: Prepared, devices: Devices, observe: Observer | None) -> Fit:

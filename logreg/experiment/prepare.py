@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from logreg.config import Config
+from logreg.config.formula import parse
 from logreg.data.copies import FEW_COPIES, surplus
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.labels import Classes
 from logreg.errors import ConfigError, DataError, listed
+from logreg.experiment.pairing import sampled, with_pairs
 from logreg.features import Encoder, fit_encoder
 from logreg.inference.wald import MAX_COEFFICIENTS
 from logreg.matrices import Matrix
+from logreg.model.objective import PenaltyPath
 from logreg.runtime.arrays import Array, Floats
 from logreg.runtime.memory import require_memory
 from logreg.strategies import Work
@@ -33,6 +36,8 @@ class Prepared:
     encoder: Encoder
     train: Examples
     validation: Examples | None
+    path: PenaltyPath | None = None
+    """If `auto` has already chosen."""
 
     @cached_property
     def matrices(self) -> dict[str, Matrix]:
@@ -58,6 +63,7 @@ class Prepared:
         arrays: list[Array] = [self.train.weights]
         for name, matrix in self.matrices.items():
             arrays += [self.dataset.splits[name].labels, *matrix.arrays]
+            arrays += [] if matrix.offsets is None else [matrix.offsets]
         return f"{checksum(arrays):08x}"
 
 
@@ -78,11 +84,17 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Prepared:
     positive = classes.positive if outputs == 1 else None
 
     def examples(rows: Rows) -> Examples:
-        least = 2 if rows is train else 1
+        least = 1 if rows is dataset.validation else 2
         return examples_of(rows, encoder.matrix(rows.inputs), by_class, positive, least)
 
+    path, seed = None, config.data.seed
+    if config.features.pairs:
+        some = sampled(train, seed)
+        encoder, path = with_pairs(
+            encoder, some, examples(some), len(some) / len(train), config.loss, seed
+        )
     validation = examples(dataset.validation) if dataset.validation else None
-    return Prepared(config, dataset, classes, encoder, examples(train), validation)
+    return Prepared(config, dataset, classes, encoder, examples(train), validation, path)
 
 
 def class_weights(rows: Rows, classes: int, stated: dict[int, float] | None) -> Floats:
@@ -131,6 +143,8 @@ def _outputs(config: Config, classes: Classes) -> int:
         raise ConfigError(f"evaluation.threshold needs two classes, but {found}. Remove it.")
     if config.loss.firth and not is_sigmoid:
         raise ConfigError("loss.firth needs a sigmoid model, and so two classes. Remove it.")
+    if config.features.formula and parse(config.features.formula).offsets and not is_sigmoid:
+        raise ConfigError("features.formula: offset() needs a sigmoid model, and so two classes.")
     if config.model.reference_class is not None and is_sigmoid:
         raise ConfigError(
             "model.reference_class does nothing in a sigmoid model. Use data.positive."

@@ -9,7 +9,7 @@ from logreg.features.table_encoder import TableEncoder
 __all__ = ["ArrayEncoder", "Encoder", "TableEncoder", "fit_encoder"]
 
 
-def fit_encoder(rows: Rows, source: Source, settings: Features, drop_reference: bool) -> Encoder:
+def fit_encoder(rows: Rows, source: Source, settings: Features, unpenalised: bool) -> Encoder:
     if source.table is None:
         return ArrayEncoder.fit(rows.inputs, source, settings.scale == "standard")
-    return TableEncoder.fit(rows.inputs, source.table, settings, drop_reference)
+    return TableEncoder.fit(rows.inputs, source.table, settings, unpenalised)

@@ -1,6 +1,7 @@
 """The entries of a table's terms as one matrix, which is sparse where that is smaller."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +21,7 @@ ENTRIES_WITHOUT_SLOTS = 100
 SPARSE_BYTES, DENSE_BYTES = 12, 8
 
 
-def assembled(terms: Sequence[TableTerm], frame: Frame) -> Matrix:
+def assembled(terms: Sequence[TableTerm], frame: Frame, dtype: Any = np.float64) -> Matrix:
     """In the frame's storage."""
     slots, width = sum(term.slots for term in terms), sum(term.width for term in terms)
     loose = ENTRIES_WITHOUT_SLOTS * sum(term.width > term.slots == 0 for term in terms)
@@ -28,7 +29,7 @@ def assembled(terms: Sequence[TableTerm], frame: Frame) -> Matrix:
     length, storage = slots if is_sparse else width, frame.storage
 
     def piece(rows: slice, data: Floats | None = None) -> Values:
-        data = np.empty((rows.stop - rows.start, length)) if data is None else data
+        data = np.empty((rows.stop - rows.start, length), dtype) if data is None else data
         return _encoded(terms, frame.take(rows) if storage.on_disk else frame, data, is_sparse)
 
     if not storage.on_disk:
@@ -38,7 +39,7 @@ def assembled(terms: Sequence[TableTerm], frame: Frame) -> Matrix:
     pieces = spans(len(frame), PIECE_ENTRIES // (length + loose) + 1)
     if is_sparse:
         return Matrix(stacked(piece, pieces, storage), storage=storage)
-    values = storage.empty((len(frame), width))
+    values = storage.empty((len(frame), width), dtype)
     in_threads(lambda rows: piece(rows, values[rows]), pieces)
     return Matrix(values, storage=storage)
 
@@ -53,7 +54,7 @@ def _encoded(terms: Sequence[TableTerm], frame: Frame, data: Floats, is_sparse: 
     def fill(chunk: slice) -> None:
         """Slots are first laid out one below the other, as columns are."""
         count, slot = chunk.stop - chunk.start, 0
-        values = np.zeros((length, count))
+        values = np.zeros((length, count), data.dtype)
         columns = np.empty((length if is_sparse else 0, count), np.int32)
         for term, own, start in zip(terms, entries.values(), starts, strict=False):
             if not (term.slots and own.values):
@@ -63,7 +64,8 @@ def _encoded(terms: Sequence[TableTerm], frame: Frame, data: Floats, is_sparse: 
             if is_sparse:
                 values[span], columns[span] = own.values(chunk), local + start
             elif own.columns:
-                values[local + start, np.arange(count)] = own.values(chunk)
+                for places, numbers in zip(local + start, own.values(chunk), strict=True):
+                    values[places, np.arange(count)] += numbers
             else:
                 values[start : start + term.slots] = own.values(chunk)
         data[chunk] = values.T
@@ -79,10 +81,14 @@ def _encoded(terms: Sequence[TableTerm], frame: Frame, data: Floats, is_sparse: 
         if (others := own.others) is None:
             continue
         if is_sparse:
-            parts = others.data, others.indices + start, others.indptr
+            parts = (
+                others.data.astype(data.dtype, copy=False),
+                others.indices + start,
+                others.indptr,
+            )
             moved = sparse.csr_array(parts, result.shape)
             result = result + moved if result.nnz else moved
         else:
             found = others.tocoo()
-            result[found.row, found.col + start] = found.data
+            result[found.row, found.col + start] += found.data
     return result

@@ -11,6 +11,7 @@ from logreg.config.schema import Section
 from logreg.data.dataset import Rows
 from logreg.data.new_rows import Note
 from logreg.errors import Alert, listed
+from logreg.features.parts import spreads_of_parts
 from logreg.features.terms import Term
 from logreg.matrices import Matrix
 from logreg.runtime.arrays import Floats, Inputs
@@ -47,6 +48,16 @@ class Encoder(Section):
 
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term.names()]
+
+    def owners(self) -> list[tuple[str, ...]]:
+        return [owner for term in self.terms for owner in term.owners()]
+
+    def labels(self) -> list[str]:
+        return [label for term in self.terms for label in term.labels()]
+
+    def importances(self, matrix: Matrix, coefficients: Floats) -> dict[tuple[str, ...], float]:
+        """For each column, or product of columns: how much its part of the logits varies."""
+        return spreads_of_parts(matrix, coefficients, self.owners())
 
     def units(self) -> tuple[Floats, Floats]:
         centres, spreads = map(np.concatenate, zip(*(t.units() for t in self.terms), strict=True))

@@ -1,9 +1,11 @@
-"""The encoder of tables: numeric terms, then levels, then words."""
+"""The encoder of tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from logreg.config.schema import Features
@@ -13,37 +15,52 @@ from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import TableSchema
 from logreg.errors import DataError
 from logreg.features.assembly import assembled
+from logreg.features.design import Design
 from logreg.features.encoder import Encoder
-from logreg.features.terms.categorical import CategoricalTerm, fit_categorical
+from logreg.features.terms.bins import BinsTerm
+from logreg.features.terms.categorical import CategoricalTerm
+from logreg.features.terms.curve import CurveTerm
 from logreg.features.terms.numeric import NumericTerm
+from logreg.features.terms.product import ProductTerm
 from logreg.features.terms.text import TextTerm
+from logreg.features.terms.value import ValueTerm
+from logreg.features.terms.vector import VectorTerm
 from logreg.matrices import Matrix
 
-MAX_WIDTH = 2_000_000
+MAX_WIDTH = 5_000_000
+
+AnyTerm = NumericTerm | CategoricalTerm | TextTerm | VectorTerm | BinsTerm | CurveTerm | ProductTerm
 
 
 class TableEncoder(Encoder):
     kind: Literal["table"] = "table"
-    terms: list[Annotated[NumericTerm | CategoricalTerm | TextTerm, Field(discriminator="kind")]]
+    terms: list[Annotated[AnyTerm, Field(discriminator="kind")]]
+    offsets: list[ValueTerm] = Field(default_factory=list)
+    """Their sum is added to the logit as it is."""
+    float32: bool = False
+    """Curves have many entries, which then take a third less memory."""
     table: TableSchema
 
     @classmethod
-    def fit(cls, frame: Frame, table: TableSchema, settings: Features, drop: bool) -> Self:
-        """With `drop`, each categorical column loses its reference level."""
-        terms: list[NumericTerm | CategoricalTerm | TextTerm] = [
-            NumericTerm.fit(frame, table, settings),
-            *fit_categorical(frame, table, settings, drop),
-            *(TextTerm.fit(name, frame) for name in table.having("text")),
-        ]
-        if not 0 < (encoder := cls(terms=terms, table=table)).width <= MAX_WIDTH:
+    def fit(cls, frame: Frame, table: TableSchema, settings: Features, unpenalised: bool) -> Self:
+        design, float32 = (
+            Design(frame, table, settings, unpenalised),
+            settings.curves and settings.scale == "standard",
+        )
+        encoder = cls(terms=design.terms(), offsets=design.offsets(), float32=float32, table=table)
+        if not 0 < encoder.width <= MAX_WIDTH:
             raise DataError(
                 f"The columns make {encoder.width:,} features, and a model needs from 1 to "
-                f"{MAX_WIDTH:,}. Choose other columns with features.use."
+                f"{MAX_WIDTH:,}. Choose other columns with features.use or features.formula."
             )
         return encoder
 
     def matrix(self, inputs: Frame) -> Matrix:
-        return assembled(self.terms, inputs)
+        matrix = assembled(self.terms, inputs, np.float32 if self.float32 else np.float64)
+        if not self.offsets:
+            return matrix
+        total = sum(term.numbers(inputs[term.column]) for term in self.offsets)
+        return replace(matrix, offsets=inputs.storage.kept(np.asarray(total)))
 
     def read(self, rows: Any, note: new_rows.Note) -> Frame:
         return new_rows.table_in_memory(rows, self.table, note)

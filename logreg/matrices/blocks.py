@@ -35,10 +35,12 @@ class Block(Protocol):
         """ZᵀZ, where row i of Z is the Kronecker product of `factors[:, i]` and [xᵢ, 1]."""
 
 
-def logits_of(block: Block, coefficients: Tensor) -> Tensor:
-    """coefficients · [X, 1]ᵀ: (outputs, width + 1) to (outputs, rows)."""
+def logits_of(block: Any, coefficients: Tensor, offsets: Tensor | None = None) -> Tensor:
+    """coefficients · [X, 1]ᵀ: (outputs, width + 1) to (outputs, rows). Offsets move the first."""
     logits = block.matmul(coefficients[:, :-1])
     logits += coefficients[:, -1:]
+    if offsets is not None:
+        logits += offsets[None] * np.eye(coefficients.shape[0], 1, dtype=np.float32)
     return logits
 
 

@@ -39,6 +39,8 @@ class Matrix:
     scale: Floats | None = None
     storage: Storage = MEMORY
     """Also of all that is made from it."""
+    offsets: Floats | None = None
+    """By row: what is added to a sigmoid's logit."""
 
     @cached_property
     def rows(self) -> int:
@@ -78,11 +80,29 @@ class Matrix:
         return np.full(self.width, self.rows)
 
     def take(self, rows: Integers | slice) -> "Matrix":
+        offsets = None if self.offsets is None else self.offsets[rows]
         if isinstance(rows, slice):
             if not (self.is_sparse and self.storage.on_disk):
-                return replace(self, values=self.values[rows])
+                return replace(self, values=self.values[rows], offsets=offsets)
             rows = np.arange(*rows.indices(self.rows))
-        return replace(self, values=self._copy(len(rows), lambda span: self.values[rows[span]]))
+        values = self._copy(len(rows), lambda span: self.values[rows[span]])
+        return replace(self, values=values, offsets=offsets)
+
+    def sample(self, count: int) -> "Matrix":
+        """The same rows each time, from all over the matrix."""
+        return self if self.rows <= count else self.take(evenly_drawn(self.rows, count))
+
+    def logits(self, rows: slice, block: Block, stored: Floats) -> Floats:
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return np.asarray(logits_of(block, stored, offsets))
+
+    def as_inputs(self) -> Values:
+        """What the Keras model takes: the stored values, and then any offsets."""
+        if self.offsets is None:
+            return self.values
+        if self.is_sparse:
+            return sparse.hstack([self.values, self.offsets[:, None]], "csr")
+        return np.column_stack([self.values, self.offsets])
 
     def columns(self, chosen: Integers) -> "Matrix":
         def narrowed(span: slice) -> Values:
@@ -91,7 +111,7 @@ class Matrix:
             return self.values[span].take(chosen, axis=1)
 
         shift, scale = (None if v is None else v[chosen] for v in (self.shift, self.scale))
-        return Matrix(self._copy(self.rows, narrowed), shift, scale, self.storage)
+        return Matrix(self._copy(self.rows, narrowed), shift, scale, self.storage, self.offsets)
 
     def _copy(self, rows: int, piece: Callable[[slice], Values]) -> Values:
         """All the `piece`s together: on disk if they are many, and the matrix is there."""
@@ -134,7 +154,7 @@ class Matrix:
         result = self.storage.empty((len(then(stored[:, -1:])), self.rows), dtype)
 
         def fill(rows: slice, block: Block) -> Sums:
-            result[:, rows] = then(logits_of(block, stored))
+            result[:, rows] = then(self.logits(rows, block, stored))
             return ()
 
         self.add_up(fill, len(stored))
@@ -242,6 +262,12 @@ class Matrix:
         edges = [self.rows * index // count for index in range(count + 1)]
         blocks = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
         return [blocks[thread::threads] for thread in range(threads)]
+
+
+def evenly_drawn(rows: int, count: int) -> Integers:
+    """One at random from each of `count` stretches, so that no pattern in the order matters."""
+    edges = np.linspace(0, rows, min(count, rows) + 1).astype(np.int64)
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
 
 
 def _total(parts: Iterator[Sums]) -> Sums:

@@ -30,6 +30,8 @@ class StoredRows(Protocol):
     def shift(self) -> Floats | None: ...
     @property
     def scale(self) -> Floats | None: ...
+    @property
+    def offsets(self) -> Floats | None: ...
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,12 @@ class Blueprint:
 
     @classmethod
     def of(cls, matrix: StoredRows, coefficients: Floats) -> Self:
-        """A model from rows stored as `matrix` stores them to probabilities."""
+        """From rows as `matrix` stores them, and then any offsets, to probabilities."""
         stored = coefficients * (1 if matrix.scale is None else np.append(matrix.scale, 1.0))
         dtype = "float32" if _float32_suffices(matrix.values, stored) else "float64"
         width, is_dense = matrix.values.shape[1], isinstance(matrix.values, np.ndarray)
+        if matrix.offsets is not None:
+            stored, width = np.insert(stored, -1, 1.0, axis=1), width + 1
         layers = [_layer("InputLayer", "rows", dtype, batch_shape=[None, width])]
         if matrix.scale is not None and is_dense and dtype == "float32":
             offset = 0.0 if matrix.shift is None else (-matrix.shift * matrix.scale).tolist()

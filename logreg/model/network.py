@@ -43,9 +43,12 @@ def _refuse_foreign(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def set_coefficients(network: Any, coefficients: Floats) -> None:
-    network.set_weights([coefficients[:, :-1].T, coefficients[:, -1]])
+    """The weight of an offset, which is the last input, stays 1."""
+    kernel, _ = network.get_weights()
+    kernel[: coefficients.shape[1] - 1] = coefficients[:, :-1].T
+    network.set_weights([kernel, coefficients[:, -1]])
 
 
-def coefficients_of(network: Any) -> Floats:
+def coefficients_of(network: Any, width: int) -> Floats:
     kernel, bias = network.get_weights()
-    return np.column_stack([kernel.T, bias]).astype(np.float64)
+    return np.column_stack([kernel[:width].T, bias]).astype(np.float64)

@@ -26,8 +26,8 @@ LOSSES = {
         "it in features.text; if it tells nothing, in features.ignore."
     ),
     ColumnLoss.NO_WORDS: (
-        "is text in which no word occurs twice, so it makes no feature. Put spaces between its "
-        "words, or list it in features.categorical or features.ignore."
+        "is text in which no word occurs twice, so it makes no feature. Set features.ngrams to "
+        "{characters: 4}, or list it in features.categorical or features.ignore."
     ),
 }
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from logreg.data.tables.evidence import ORDERS
+from logreg.features.design import power_name
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -22,10 +23,32 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     roles = table["roles"] | ({table["weight"]: "numeric"} if table["weight"] else {})
     unknown = {"marks": None, "unit": None}
     table["readings"] = {n: by_role[role] | unknown for n, role in roles.items() if role in by_role}
-    encoder["terms"] = [encoder.pop("numeric") | {"kind": "numeric"}]
+    encoder["terms"] = _numeric_terms(**encoder.pop("numeric"))
     for term in encoder.pop("categorical"):
         if term["column"] not in roles:  # Such as "joined (month)".
             term["column"], term["part"] = term["column"].removesuffix(")").rsplit(" (", 1)
         encoder["terms"].append(term | {"kind": "categorical"})
-    encoder["terms"] += [term | {"kind": "text"} for term in encoder.pop("text")]
+    text = {"kind": "text", "cuts_unspaced": False}
+    encoder["terms"] += [term | text for term in encoder.pop("text")]
     return content
+
+
+def _numeric_terms(fills: Any, blanks: Any, products: Any, centres: Any, spreads: Any) -> list[Any]:
+    """One term held the columns, then their powers, then the indicators of blanks."""
+    count, values = len(fills), {n: {"kind": "value", "label": n, "column": n} for n in fills}
+    plain = {
+        "kind": "numeric",
+        "fills": fills,
+        "centres": centres[:count],
+        "spreads": spreads[:count],
+    }
+    if len(products) == count:
+        return [plain | {"blanks": blanks}]
+    powers = [
+        {"kind": "product", "label": power_name(names), "cells": [0]}
+        | {"factors": [values[name] | {"fill": fills[name]} for name in names]}
+        | {"centres": [centre], "spreads": [spread]}
+        for names, centre, spread in [*zip(products, centres, spreads, strict=True)][count:]
+    ]
+    indicators: Any = plain | {"fills": {}, "blanks": blanks, "centres": [], "spreads": []}
+    return [plain | {"blanks": {}}, *powers, indicators]

@@ -12,7 +12,7 @@ from logreg.strategies import Devices
 from logreg.sums import device_kernels as kernels
 from logreg.sums import device_rows, row_terms
 from logreg.sums.device_rows import DeviceRows, Piece
-from logreg.sums.host import HostSums
+from logreg.sums.host import HostSums, is_worth_copying
 from logreg.sums.protocol import Chances, Moments, Size
 from logreg.sums.row_terms import RowTerm
 
@@ -80,17 +80,22 @@ class DeviceSums:
         """The rows that may be drawn. The kernels, which know their curvature, drop the rest."""
         luck = rng.random(len(self.rows))
         possible = luck < rate * most_variance * self.weights
-        return replace(self.subset(possible), luck=luck[possible], sure=1 / rate)
+        return replace(self._part(possible), luck=luck[possible], sure=1 / rate)
 
     def sample(self, chances: Chances, rng: Any) -> tuple[Self, Self]:
         own = chances(self.labels, self.weights)
-        drawn = self.subset(chosen := rng.random(len(self.rows)) < own)
+        drawn = self._part(chosen := rng.random(len(self.rows)) < own)
         return drawn, replace(drawn, weights=drawn.weights / np.minimum(own[chosen], 1.0))
 
     def subset(self, chosen: Mask | None, factor: float = 1.0) -> Self:
-        own = slice(None) if chosen is None else chosen
-        weights = self.weights[own] * factor
-        return replace(self, rows=self.rows[own], labels=self.labels[own], weights=weights)
+        """As on the host, so that both make the same plans and draw the same rows."""
+        if chosen is not None and is_worth_copying(chosen, self.size.entries):
+            return self._part(chosen).subset(None, factor)
+        return replace(self, weights=self.weights * factor * (1 if chosen is None else chosen))
+
+    def _part(self, chosen: Mask) -> Self:
+        own = self.rows[chosen], self.labels[chosen], self.weights[chosen]
+        return replace(self, rows=own[0], labels=own[1], weights=own[2])
 
     def columns(self, chosen: Integers) -> Self:
         return replace(self, kept=self.kept[np.append(chosen, -1)])
@@ -107,7 +112,9 @@ class DeviceSums:
     @cached_property
     def _pieces(self) -> list[Piece]:
         luck = np.zeros(len(self.rows)) if self.luck is None else self.luck
-        return self.source.pieces(self.rows, self.labels.astype(np.int32), self.weights, luck)
+        offsets = [] if (all_ := self.source.matrix.offsets) is None else [all_[self.rows]]
+        by_row = self.labels.astype(np.int32), self.weights, luck, *offsets
+        return self.source.pieces(self.rows, *by_row)
 
     @cached_property
     def _scale(self) -> Floats:

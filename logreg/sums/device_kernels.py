@@ -17,14 +17,14 @@ from logreg.sums import row_terms
 @dataclass(frozen=True)
 class Operands:
     block: Any
-    coefficients: Tensor
+    logits: Tensor
     targets: Tensor
     weights: Tensor
     luck: Tensor
     """Each row's uniform number, which draws it if it is below the row's chance."""
 
     def responses(self, term: Any) -> Tensor:
-        return term(ops, logits_of(self.block, self.coefficients), self.targets, self.weights)[1]
+        return term(ops, self.logits, self.targets, self.weights)[1]
 
     def drawn(self, curvature: Tensor, sure: Tensor) -> Tensor:
         """1 / chance for the rows that are drawn with chance curvature / `sure`, else 0."""
@@ -33,9 +33,7 @@ class Operands:
 
 
 def sums(rows: Operands, term: Any) -> Any:
-    return row_terms.block_sums(
-        ops, term, rows.block, rows.coefficients, rows.targets, rows.weights
-    )
+    return row_terms.block_sums(ops, term, rows.block, rows.logits, rows.targets, rows.weights)
 
 
 def moments(rows: Operands, term: Any) -> Any:
@@ -53,8 +51,7 @@ def gram(rows: Operands, _: None, sure: Tensor, columns: Tensor, mix: Tensor) ->
 
 def hessian(rows: Operands, _: None, sure: Tensor, columns: Tensor, outputs: Tensor) -> Any:
     """For pairs of column and output. Between classes −pₖpₗ, and within one p(1 − p)."""
-    logits = logits_of(rows.block, rows.coefficients)
-    residuals = row_terms.exact_cross_entropy(ops, logits, rows.targets)[1]
+    residuals = row_terms.exact_cross_entropy(ops, rows.logits, rows.targets)[1]
     variances = row_terms.variances(ops, residuals)
     weights = rows.weights * rows.drawn(ops.sum(variances, axis=0) * rows.weights, sure)
     entries = rows.block.columns(columns) * ops.sqrt(weights)
@@ -68,9 +65,10 @@ def hessian(rows: Operands, _: None, sure: Tensor, columns: Tensor, outputs: Ten
 @cache
 def compiled(kernel: Any, term: Any, outputs: int) -> Any:
     def run(values: Tensor, by_row: Any, coefficients: Tensor, *extras: Tensor) -> Any:
-        weights, luck = (ops.cast(each, values.dtype) for each in by_row[1:])
+        weights, luck, *offsets = (ops.cast(each, values.dtype) for each in by_row[1:])
         targets = one_hot(ops, by_row[0], outputs, values.dtype)
-        rows = Operands(DenseTensors(values), coefficients, targets, weights, luck)
+        logits = logits_of(block := DenseTensors(values), coefficients, *offsets)
+        rows = Operands(block, logits, targets, weights, luck)
         return [ops.cast(part, "float64") for part in kernel(rows, term, *extras)]
 
     return backend().compiled(run)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from logreg.matrices import Block, Matrix, logits_of
+from logreg.matrices import Block, Matrix
 from logreg.model.objective import one_hot
 from logreg.runtime.arrays import Array, Floats, Integers, Mask, Tensor
 from logreg.runtime.threads import in_threads, spans, thread_count
@@ -23,6 +23,7 @@ MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
 """A subset is copied only if that is cheap. Else the other rows get no weight."""
 UNDERFLOWING = 1e-17
 """Products of smaller numbers are subnormal in float32, which takes many times as long."""
+COUNTED_ROWS = 5000
 ROWS_A_PIECE = 1024
 """A sample is copied in pieces, so that each thread holds little of it."""
 
@@ -48,7 +49,8 @@ class HostSums:
 
         def of_block(span: slice, block: Block) -> tuple[Tensor, ...]:
             weights = self.weights[span].astype(dtype, copy=False)
-            return block_sums(np, term, block, stored, self._targets(span, dtype), weights)
+            logits = self.matrix.logits(span, block, stored)
+            return block_sums(np, term, block, logits, self._targets(span, dtype), weights)
 
         total, *parts = self.matrix.add_up(of_block, len(stored), dtype)
         return total, self._with_bias(*parts) if parts else None
@@ -58,7 +60,7 @@ class HostSums:
         kept = matrix.storage.empty((self.outputs, matrix.rows * keep), np.float32)
 
         def of_block(span: slice, block: Block) -> tuple[Floats, ...]:
-            logits = logits_of(block, stored)
+            logits = matrix.logits(span, block, stored)
             targets = self._targets(span, logits.dtype)
             responses: Any = term(np, logits, targets, self.weights[span].astype(logits.dtype))[1]
             if keep:
@@ -78,7 +80,7 @@ class HostSums:
         stored, size = self.matrix.scaled(coefficients), self.matrix.width + 1
 
         def of_block(span: slice, block: Block) -> tuple[Floats]:
-            logits, roots = logits_of(block, stored), np.sqrt(self.weights[span])
+            logits, roots = self.matrix.logits(span, block, stored), np.sqrt(self.weights[span])
             if self.outputs == 1 and residuals is residuals_of:  # √(p(1 − p)), more cheaply.
                 return (block.gram(roots / (2 * np.cosh(logits / 2))),)
             errors = residuals(logits, targets := self._targets(span))
@@ -105,7 +107,7 @@ class HostSums:
             within = [0] * self.outputs
             for span in pieces:
                 block, targets = self.matrix.block(span, dtype), self._targets(span, dtype)
-                errors = residuals_of(logits_of(block, stored), targets)
+                errors = residuals_of(self.matrix.logits(span, block, stored), targets)
                 roots = np.sqrt(self.weights[span]).astype(dtype)
                 chances, spreads = (
                     (errors + targets) * roots,
@@ -154,7 +156,7 @@ class HostSums:
         return self.sample(lambda *_: curvatures.responses.sum(axis=0) * rate, rng)[1]
 
     def subset(self, chosen: Mask | None, factor: float = 1.0) -> "HostSums":
-        if chosen is not None and self._is_worth_copying(chosen):
+        if chosen is not None and is_worth_copying(chosen, self.matrix.stored):
             return self.part(np.flatnonzero(chosen)).subset(None, factor)
         weights = self.weights * factor if chosen is None else self.weights * chosen * factor
         return replace(self, weights=self.matrix.storage.kept(weights))
@@ -163,7 +165,8 @@ class HostSums:
         return HostSums(self.matrix.columns(chosen), self.labels, self.weights, self.outputs)
 
     def entries_by_column(self) -> Integers:
-        return self.matrix.entries_by_column()
+        sample = self.matrix.sample(COUNTED_ROWS if self.matrix.is_sparse else self.matrix.rows)
+        return sample.entries_by_column() * self.matrix.rows // max(sample.rows, 1)
 
     def by_class(self, of_weights: Callable[[Floats], Array], chosen: Mask | None = None) -> Floats:
         return by_class(of_weights(self.weights), self.labels, self.outputs, chosen)
@@ -188,13 +191,14 @@ class HostSums:
         joined = np.empty((len(of_columns), self.matrix.width + 1))
         return self.matrix.scaled(np.concatenate([of_columns, of_bias], axis=1, out=joined))
 
-    def _is_worth_copying(self, chosen: Mask) -> bool:
-        is_small = np.count_nonzero(chosen) < MOST_COPIED_SHARE * len(chosen)
-        return bool(is_small and self.matrix.stored <= MOST_COPIED_ENTRIES)
-
     def _targets(self, span: slice, dtype: Any = np.float64) -> Floats:
         return np.asarray(one_hot(np, self.labels[span], self.outputs, dtype))
 
     def _draw(self, chances: Floats, rng: Any) -> tuple[Integers, Floats]:
         chosen = np.flatnonzero(rng.random(self.matrix.rows) < chances)
         return chosen, np.minimum(chances[chosen], 1.0)
+
+
+def is_worth_copying(chosen: Mask, entries: int) -> bool:
+    is_small = np.count_nonzero(chosen) < MOST_COPIED_SHARE * len(chosen)
+    return bool(is_small and entries <= MOST_COPIED_ENTRIES)

@@ -77,7 +77,8 @@ class RowSums(Protocol):
 
     def columns(self, chosen: Integers) -> "RowSums": ...
 
-    def entries_by_column(self) -> Integers: ...
+    def entries_by_column(self) -> Integers:
+        """Roughly."""
 
     def by_class(self, of_weights: Callable[[Floats], Array], chosen: Mask | None = None) -> Floats:
         """Σ f(wᵢ) in each class, over the `chosen` rows."""

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from logreg.matrices import logits_of
 from logreg.model.objective import cross_entropy
 from logreg.runtime.arrays import Array, Floats, Integers, Mask, Namespace, Tensor
 
@@ -20,10 +19,10 @@ RowTerm: TypeAlias = Callable[[Namespace, Tensor, Tensor, Tensor], tuple[Tensor,
 
 
 def block_sums(
-    xp: Namespace, term: RowTerm, block: Any, coefficients: Tensor, targets: Tensor, weights: Tensor
+    xp: Namespace, term: RowTerm, block: Any, logits: Tensor, targets: Tensor, weights: Tensor
 ) -> tuple[Tensor, ...]:
     """The total, R · X and R · 1 over one block of rows."""
-    total, responses = term(xp, logits_of(block, coefficients), targets, weights)
+    total, responses = term(xp, logits, targets, weights)
     if responses is None:
         return (total,)
     return total, block.rmatmul(responses), xp.sum(responses, axis=1, keepdims=True)

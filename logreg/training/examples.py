@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logreg.matrices import Block, Matrix, logits_of
+from logreg.matrices import Block, Matrix
 from logreg.model.objective import Loss, Penalty, is_correct, one_hot
 from logreg.runtime.arrays import Floats, Integers
 
@@ -25,7 +25,7 @@ class Examples:
         stored = self.matrix.scaled(coefficients)
 
         def sums(rows: slice, block: Block) -> tuple[float, int]:
-            logits = logits_of(block, stored)
+            logits = self.matrix.logits(rows, block, stored)
             targets = one_hot(np, self.labels[rows], self.outputs, "float64")
             total = loss(np, logits, targets)[0] @ self.weights[rows]
             return total, int(np.count_nonzero(is_correct(np, logits, targets)))

@@ -12,6 +12,7 @@ from logreg.data.tables.evidence import ORDERS, Evidence, Kind, Reading, decimal
 from logreg.data.tables.numbers import is_currency
 from logreg.data.tables.schema import Role
 from logreg.data.tables.spelled import Cells, Read
+from logreg.data.tables.vectors import read_vectors, vector_length
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +30,11 @@ class Examiner:
     layout: Layout
 
     def inferred(self, name: str, may_identify: bool) -> Column:
-        cells, missing = self.reader.raw.column(name), self.layout.missing
+        cells, missing = self.reader.raw.column(name, lists=True), self.layout.missing
         if cells.null_count == len(cells):
             return Column("empty")
+        if length := vector_length(cells):
+            return Column("vector", read_vectors(self.reader.raw, name, length))
         kind = roles.likely_kind(cells, missing)
         if found := kind and self.measured(name, kind):
             role: Role | None = found.role
@@ -59,10 +62,10 @@ class Examiner:
         is_clock = roles.likely_kind(self.reader.raw.column(name), self.layout.missing) == "clock"
         return replace(self.forced(name, "clock" if is_clock else "number"), role=role)
 
-    def moments(self, name: str) -> Column:
-        """A column that puts the rows in order of time."""
+    def moments(self, name: str, otherwise: Kind = "date") -> Column:
+        """A column that must have an order: of numbers, dates or times."""
         kind = roles.likely_kind(self.reader.raw.column(name), self.layout.missing)
-        column = self.forced(name, kind or "date")
+        column = self.forced(name, kind or otherwise)
         return self._as_day_numbers(name, column) or column
 
     def measured(self, name: str, kind: Kind) -> Column | None:

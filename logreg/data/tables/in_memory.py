@@ -1,6 +1,7 @@
 """DataFrames and Python objects as raw cells."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -36,6 +37,9 @@ def from_objects(objects: Sequence[Any]) -> pa.Array:
         return pa.array(cells, pa.string())
     if kinds <= {bool, np.bool_}:
         return pa.array(cells, pa.bool_())
+    if kinds <= {list, tuple, np.ndarray}:
+        with suppress(pa.ArrowException):
+            return pa.array(cells)
     if all(issubclass(kind, NUMBERS) for kind in kinds):
         numbers = cells.astype(np.float64)
         if kinds == {float} or np.nanmax(np.abs(numbers)) < EXACT_IN_A_FLOAT:

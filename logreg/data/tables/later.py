@@ -6,9 +6,11 @@ from typing import Any
 
 from logreg.data.tables.cells import CellReader
 from logreg.data.tables.evidence import ENOUGH_PROOFS, Evidence, decimal_mark
+from logreg.data.tables.formula_columns import refuse_undefined
 from logreg.data.tables.frame import Frame, by_column
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
+from logreg.data.tables.vectors import read_vectors
 
 
 class LaterReader:
@@ -32,6 +34,8 @@ class LaterReader:
 
         def values(name: str) -> Any:
             """None while its cells leave the way open."""
+            if name in schema.lengths:
+                return read_vectors(raw, name, schema.lengths[name])
             if not (reading := schema.readings.get(name)):
                 return reader.stored(name, reader.as_written(name, roles[name]))
             cells = reader.parse(name, reading.kind)
@@ -50,7 +54,8 @@ class LaterReader:
             whole = self._surveyed(list(evidence)) if self._survey else evidence
             self._ways = _ways(schema, whole, raw.separator) | self._ways
             columns |= by_column(values, undecided, len(raw), raw.storage)
-        return Frame.of(columns, len(raw), raw.storage)
+        refuse_undefined(raw, schema, frame := Frame.of(columns, len(raw), raw.storage))
+        return frame
 
     def _surveyed(self, names: list[str]) -> dict[str, Evidence]:
         assert self._survey

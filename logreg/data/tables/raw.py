@@ -94,8 +94,8 @@ class RawTable:
             f"{suggestion(reference, self.names)}"
         )
 
-    def column(self, name: str) -> pa.ChunkedArray:
-        """As text, unless its type is one of numbers, truths, dates or times."""
+    def column(self, name: str, lists: bool = False) -> pa.ChunkedArray:
+        """As text, unless its type is one of numbers, truths, dates or times, or their `lists`."""
         own = self.find(name)
         if own is None:
             raise DataError(
@@ -103,7 +103,7 @@ class RawTable:
                 "Add it, even if its cells are empty."
             )
         column = self.columns[own]
-        if is_text(column):
+        if is_text(column) or (lists and is_list_of_numbers(column.type)):
             return column
         kind = column.type
         if pa.types.is_dictionary(kind):
@@ -137,6 +137,13 @@ class RawTable:
 
     def error(self, position: int, problem: str) -> DataError:
         return DataError(f"{self.place}, row {self.numbers[position]}: {problem}")
+
+
+def is_list_of_numbers(kind: pa.DataType) -> bool:
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_list and (
+        pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)
+    )
 
 
 def checked_names(names: list[str], place: str) -> list[str]:

@@ -22,7 +22,10 @@ SAMPLE_ROWS = 500
 NUMBER, DATE, CLOCK = (re.compile(m.GRAMMAR, re.ASCII).match for m in (numbers, dates, clocks))
 FAULT = re.compile(r"#[A-Z/0]+[!?]|[-+]?inf(inity)?", re.IGNORECASE).fullmatch
 """What a failed calculation leaves behind."""
-TOKENS, WORDS = str.split, re.compile(r"[^\W\d_]{2}\S*").findall
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
+"""Thai, Lao, Burmese, Khmer, kana and Han. Two of their characters count as a word."""
+TOKENS = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+").findall
+WORDS = re.compile(rf"[{UNSPACED}]{{2}}|[^\W\d_]{{2}}[^\s{UNSPACED}]*").findall
 STARTS_A_WORD = re.compile(r"\b[^\W\d_]").search
 """A vector such as `[0.1, 2e-05, 3]` has no word."""
 CODE = re.compile(r"[\w#+-]+|\S+@\S+|\w+://\S+", re.ASCII).fullmatch
@@ -187,7 +190,7 @@ def role_of_many(
         return None
     # Cells that end alike are a sample that keeps repeats together.
     alike = column.filter(pc.ends_with(as_text(column), first.categories[0][-2:]))
-    is_prose = statistics.fmean(len(x.split()) for x in first.categories) >= WORDS_OF_PROSE
+    is_prose = statistics.fmean(len(TOKENS(x)) for x in first.categories) >= WORDS_OF_PROSE
     role = role_of_levels(name, first if is_prose else as_levels(alike, missing), may_identify)
     return role if role in ("text", "identifier") else None
 

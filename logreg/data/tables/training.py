@@ -10,6 +10,13 @@ from logreg.config.schema import Data, Features, Layout
 from logreg.data.tables.cells import CellReader
 from logreg.data.tables.column import Column, Examiner
 from logreg.data.tables.evidence import Reading, decimal_mark, reading_of
+from logreg.data.tables.formula_columns import (
+    domains_of,
+    formula_for,
+    named_in,
+    refuse_undefined,
+    roles_in,
+)
 from logreg.data.tables.frame import Frame, by_column
 from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.raw import RawTable
@@ -48,6 +55,18 @@ def infer_columns(
     examiner = Examiner(CellReader(raw, layout.missing), layout)
     used = None if features.use is None else {raw.resolve(n, "features.use") for n in features.use}
     stated = _stated_roles(raw, features, special, used)
+    named, functions = set[str](), set[str]()
+    if formula := formula_for(raw, features, special["target"]):
+        named, functions = (
+            named_in(formula),
+            {v.column for v in formula.variables if not v.is_plain},
+        )
+        used, stated = None if formula.has_dot else named, stated | roles_in(formula, stated)
+        stated = {
+            n: r
+            for n, r in stated.items()
+            if n in special.values() or _applies(n, r, used or named, used is None)
+        }
     names = [name for name in raw.names if name != special["target"]]
     candidates = [name for name in names if name not in special.values()]
     if not raw.storage.on_disk:
@@ -60,8 +79,11 @@ def infer_columns(
             return examiner.moments(name)
         if name in stated:
             return examiner.stated(name, stated[name])
+        if name in functions:
+            return examiner.moments(name, "number")
         if used is None or name in used:
-            return examiner.inferred(name, may_identify=used is None and len(candidates) > 1)
+            may_identify = used is None and name not in named and len(candidates) > 1
+            return examiner.inferred(name, may_identify)
         try:
             unused = examiner.inferred(name, may_identify=True)
         except DataError:
@@ -73,7 +95,7 @@ def infer_columns(
         columns |= _with_the_files_mark(examiner, columns, {*stated, *special.values()})
     roles = {name: column.role for name, column in columns.items()}
     for setting, name in special.items():
-        if setting != "target" and name not in (used or ()):
+        if setting != "target" and name not in (used or named):
             roles[name] = "identifier" if setting == "group" else "ignored"
     if not set(roles.values()) & set(FEATURE_ROLES):
         raise DataError(
@@ -90,9 +112,24 @@ def infer_columns(
         separator=raw.separator,
         headings=raw.headings,
         lost_in_pandas=_lost_in_pandas(values) if raw.separator else {},
+        lengths={name: values[name].shape[1] for name, role in roles.items() if role == "vector"},
+        domains=domains_of(formula) if formula else (),
         **special,
     )
-    return schema, Frame.of(values, len(raw), raw.storage)
+    if formula and (expanded := schema.formula(features)):
+        for name in (name for name in named if roles[name] not in FEATURE_ROLES):
+            raise DataError(
+                f'{raw.place}: features.formula uses "{name}", which is empty. Remove it.'
+            )
+        removed = set(schema.having(*FEATURE_ROLES)) - named_in(expanded)
+        schema = schema.model_copy(update={"roles": roles | dict.fromkeys(removed, "ignored")})
+    refuse_undefined(raw, schema, frame := Frame.of(values, len(raw), raw.storage))
+    return schema, frame
+
+
+def _applies(name: str, role: Role, used: set[str], uses_others: bool = False) -> bool:
+    """A column that is asked for is no identifier. Of the others, only identifiers are kept."""
+    return role != "identifier" if name in used else uses_others or role == "identifier"
 
 
 def numeric_columns(raw: RawTable, names: list[str]) -> list[Floats]:
@@ -136,7 +173,7 @@ def _spelled_as(reading: Reading | None, mark: str | None, marks: str) -> Readin
 
 
 def _kept(examiner: Examiner, name: str, column: Column) -> Column:
-    if column.values is None:
+    if column.values is None or column.role == "vector":
         return column
     return replace(column, values=examiner.reader.stored(name, column.values))
 
@@ -164,6 +201,6 @@ def _stated_roles(
     if used is not None:
         if special["target"] in used:
             raise DataError(f'features.use: it lists the target, "{special["target"]}". Remove it.')
-        roles = {n: role for n, role in roles.items() if (n in used) != (role == "identifier")}
+        roles = {n: role for n, role in roles.items() if _applies(n, role, used)}
     jobs: dict[str, Role] = {"weight": "numeric", "group": "categorical"}
     return roles | {special[job]: role for job, role in jobs.items() if job in special}

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
+from scipy import sparse
 
 from logreg.config.schema import Section
 from logreg.data.tables.frame import Frame
 from logreg.runtime.arrays import Floats, Inputs, Integers, Values
+
+BLANK = "(missing)"
+REFERENCE, UNSEEN = -1, -2
+"""The codes of levels that have no feature."""
 
 
 class ColumnLoss(Enum):
@@ -34,6 +39,14 @@ class Term(Section):
     @abstractmethod
     def names(self) -> list[str]:
         """Of its features."""
+
+    def owners(self) -> list[tuple[str, ...]]:
+        """For each feature, the columns that it is made from."""
+        return [tuple(self.sources())] * self.width
+
+    def labels(self) -> list[str]:
+        """For each feature, the column or the formula's term that it belongs to."""
+        return [":".join(owner) for owner in self.owners()]
 
     def units(self) -> tuple[Floats, Floats]:
         """A feature is (own units − centre) / spread."""
@@ -71,3 +84,41 @@ class TableTerm(Term):
 
     @abstractmethod
     def entries(self, frame: Frame) -> Entries: ...
+
+
+class LevelsTerm(TableTerm):
+    """Each row has one level, and each level but a reference has one feature."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def level_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def baseline(self) -> tuple[str, int]:
+        """The level that the others are compared with, and its code."""
+
+    @abstractmethod
+    def codes(self, frame: Frame) -> Integers:
+        """Each row's feature, `REFERENCE` or `UNSEEN`."""
+
+    def mixture(self) -> Floats:
+        """The features of an unseen level."""
+        return np.zeros(self.width)
+
+    @property
+    def slots(self) -> int:
+        return min(self.width, 1)
+
+    def names(self) -> list[str]:
+        return [f"{self.title}={level}" for level in self.level_names()]
+
+    def entries(self, frame: Frame) -> Entries:
+        codes, others = self.codes(frame), None
+        if (unseen := codes == UNSEEN).any():
+            others = sparse.csr_array(unseen[:, None]) @ sparse.csr_array(self.mixture()[None])
+        return Entries(
+            lambda s: 1.0 * (codes[None, s] >= 0), lambda s: np.maximum(codes[None, s], 0), others
+        )

@@ -48,6 +48,9 @@ class ArrayTerm(Term):
     def names(self) -> list[str]:
         return self.sources()
 
+    def owners(self) -> list[tuple[str, ...]]:
+        return [(name,) for name in self.sources()]
+
     def units(self) -> tuple[Floats, Floats]:
         centres = np.zeros(self.width) if self.means is None else np.array(self.means)
         return centres, np.array(self.deviations or [self.divisor] * self.width)

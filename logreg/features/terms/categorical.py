@@ -6,26 +6,22 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from logreg.config.schema import Features
-from logreg.data.tables.frame import Frame, by_column
+from logreg.data.tables.frame import Frame
 from logreg.data.tables.levels import Folder, Lookup, case_matters, in_order
-from logreg.data.tables.names import name_key, says_id
+from logreg.data.tables.names import says_id
 from logreg.data.tables.roles import MANY_VALUES, are_nearly_numbers
-from logreg.data.tables.schema import TableSchema
 from logreg.errors import DataError, counted, suggestion
-from logreg.features.terms import ColumnLoss, Entries, TableTerm, calendar
-from logreg.runtime.arrays import Integers
+from logreg.features.terms import BLANK, REFERENCE, UNSEEN, ColumnLoss, LevelsTerm, calendar
+from logreg.runtime.arrays import Floats, Integers
 
-BLANK, POOLED = "(missing)", "(other)"
-REFERENCE, UNSEEN = -1, -2
-POOL_FROM_LEVELS = 100
-LEAST_ROWS_A_LEVEL = 3
-MOST_LEVELS, MOST_JUDGED = 5000, 2000
+POOLED = "(other)"
+POOL_FROM_LEVELS, MOST_JUDGED = 100, 2000
+MOST_MIXED = 5001
+"""With more levels, an unseen one scores as the rare ones do, which takes a single entry."""
 
 
-class CategoricalTerm(TableTerm):
+class CategoricalTerm(LevelsTerm):
     kind: Literal["categorical"] = "categorical"
     column: str
     part: str | None = None
@@ -42,7 +38,13 @@ class CategoricalTerm(TableTerm):
 
     @classmethod
     def fit(
-        cls, frame: Frame, column: str, part: str | None, drop: bool, reference: str | None
+        cls,
+        frame: Frame,
+        column: str,
+        part: str | None,
+        drop: bool,
+        reference: str | None,
+        most: int,
     ) -> Self:
         values = _levels(frame, column, part)
         by_code = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)
@@ -52,9 +54,8 @@ class CategoricalTerm(TableTerm):
         exact_case, merged = case_matters(texts, says_id(column)), Counter[str]()
         for level, (_, count) in zip(_folder(exact_case).levels(texts), spellings, strict=True):
             merged[level] += count
-        kept = dict(merged)
-        if len(merged) > POOL_FROM_LEVELS:
-            kept = {x: n for x, n in merged.most_common(MOST_LEVELS) if n >= LEAST_ROWS_A_LEVEL}
+        least = 2 if len(merged) > POOL_FROM_LEVELS else 1
+        kept = {level: count for level, count in merged.most_common(most) if count >= least}
         pooled = [level for level in merged if level not in kept]
         levels = in_order([level for level in kept if level != BLANK]) + [BLANK] * (BLANK in kept)
         if pooled:
@@ -78,14 +79,17 @@ class CategoricalTerm(TableTerm):
         return len(self.levels)
 
     @property
-    def slots(self) -> int:
-        return min(self.width, 1)
+    def title(self) -> str:
+        return title_of(self.column, self.part)
 
     def sources(self) -> list[str]:
         return [self.column]
 
-    def names(self) -> list[str]:
-        return [f"{_title(self.column, self.part)}={level}" for level in self.levels]
+    def level_names(self) -> list[str]:
+        return self.levels
+
+    def baseline(self) -> tuple[str, int]:
+        return (self.levels[0], 0) if self.reference is None else (self.reference, REFERENCE)
 
     def details(self) -> dict[str, str]:
         facts = [counted(self.width + (self.reference is not None), "level")]
@@ -108,13 +112,14 @@ class CategoricalTerm(TableTerm):
         unknown = self._lookup(values := inputs[self.column]) == UNSEEN
         return {self.column: int(np.count_nonzero(unknown[values.codes]))}
 
-    def entries(self, frame: Frame) -> Entries:
-        values, others = _levels(frame, self.column, self.part), None
-        by_code, codes = self._lookup(values), values.codes
-        if UNSEEN in by_code and (unseen := (by_code == UNSEEN)[codes]).any():
-            others = sparse.csr_array(unseen[:, None]) @ sparse.csr_array([self.shares])
-        ones, columns = (by_code >= 0).astype(float), np.maximum(by_code, 0)
-        return Entries(lambda s: ones[None, codes[s]], lambda s: columns[None, codes[s]], others)
+    def codes(self, frame: Frame) -> Integers:
+        values = _levels(frame, self.column, self.part)
+        return np.asarray(self._lookup(values)[values.codes])
+
+    def mixture(self) -> Floats:
+        if self.width <= MOST_MIXED:
+            return np.array(self.shares)
+        return np.append(np.zeros(self.width - 1), self.levels[-1] == POOLED)
 
     def _lookup(self, values: pd.Categorical) -> Integers:
         """By code: the feature, `REFERENCE` or `UNSEEN`. A blank's code is -1, so it is last."""
@@ -130,34 +135,11 @@ class CategoricalTerm(TableTerm):
         return Lookup(positions, _folder(self.exact_case))
 
 
-def fit_categorical(
-    frame: Frame, table: TableSchema, settings: Features, drop: bool
-) -> list[CategoricalTerm]:
-    """For each column of levels, and for each part of a date or time that varies."""
-    wanted: list[tuple[str, str | None]] = [(name, None) for name in table.having("categorical")]
-    wanted += [(name, part) for name in table.having("date") for part in calendar.PARTS]
-    wanted += [(name, "hour") for name in table.having("time of day")]
-    titles = {name_key(_title(*each)): each for each in wanted}
-    for name in (name for name in settings.reference if name_key(name) not in titles):
-        advice = suggestion(name, [_title(*each) for each in wanted]) if wanted else ""
-        raise DataError(
-            f'features.reference: "{name}" is not a categorical column. If it holds numbers, '
-            f"list it in features.categorical. {advice}"
-        )
-    references = {titles[name_key(name)]: level for name, level in settings.reference.items()}
-
-    def fitted(each: tuple[str, str | None]) -> CategoricalTerm:
-        return CategoricalTerm.fit(frame, *each, drop, references.get(each))
-
-    terms = by_column(fitted, wanted, len(frame), frame.storage).values()
-    return [term for term in terms if not term.part or term.width + drop > 1]
-
-
 def _levels(frame: Frame, column: str, part: str | None) -> pd.Categorical:
     return calendar.part(frame[column], part) if part else frame[column]
 
 
-def _title(column: str, part: str | None) -> str:
+def title_of(column: str, part: str | None) -> str:
     return f"{column} ({part})" if part else column
 
 

@@ -1,43 +1,55 @@
-"""One column of free text as tf-idf features.
+"""One column of free text as tf-idf features, weighted as scikit-learn does by default."""
 
-The weighting is scikit-learn's default. Arrow splits the words, because scikit-learn's tokeniser
-loops over rows in Python.
-"""
-
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
 from logreg.data.tables.frame import Frame
 from logreg.errors import counted
-from logreg.features.terms import ColumnLoss, Entries, TableTerm
-from logreg.runtime.arrays import Integers, Values
-from logreg.runtime.threads import ahead, spans
+from logreg.features.terms import ColumnLoss, Entries, TableTerm, grams
+from logreg.runtime.arrays import Values
+from logreg.runtime.threads import ahead, in_threads, spans, thread_count
 
 MOST_WORDS = 200_000
-CHUNK_ROWS = 2**16
+"""For each length of a run."""
+LEAST_CHUNK_ROWS, MOST_CHUNK_ROWS = 2**11, 2**16
+MERGED_FROM = 2**23
 
 
 class TextTerm(TableTerm):
     kind: Literal["text"] = "text"
     column: str
+    unit: Literal["words", "characters"] = "words"
+    longest: int = 1
+    """Of a run of those."""
+    cuts_unspaced: bool = True
+    """Whether scripts without spaces give characters and their pairs, in place of words."""
     words: list[str]
     idf: list[float]
 
     @classmethod
-    def fit(cls, column: str, frame: Frame) -> Self:
-        documents = pd.Series(index=pd.Index([], dtype="str"), dtype=float)
-        pieces = (frame.take(rows)[column] for rows in spans(len(frame), CHUNK_ROWS))
-        for counts in ahead(_documents, pieces):
-            documents = documents.add(counts, fill_value=0)
-        documents = documents.sort_index()
-        kept = documents[documents > 1].nlargest(MOST_WORDS).sort_index()
-        idf = np.log((1 + len(frame)) / (1 + kept)) + 1
-        return cls(column=column, words=list(kept.index), idf=idf.tolist())
+    def fit(
+        cls, column: str, frame: Frame, unit: Literal["words", "characters"], longest: int
+    ) -> Self:
+        term, tables = cls(column=column, unit=unit, longest=longest, words=[], idf=[]), []
+
+        def documents(rows: slice) -> pa.Table:
+            counts = term._counts(frame.only([column]).take(rows)[column])
+            holding = np.bincount(counts.values.indices, minlength=len(counts.grams))
+            return pa.table({"gram": counts.grams, "rows": holding})
+
+        for table in ahead(documents, _chunks(len(frame))):
+            tables.append(table)
+            tables = [_summed(tables)] if sum(map(len, tables[1:])) > MERGED_FROM else tables
+        repeated = _summed(tables).filter(pc.field("rows") > 1)
+        commonest = repeated.sort_by([("rows", "descending"), ("gram", "ascending")])
+        kept = commonest[: MOST_WORDS * longest].sort_by("gram")
+        idf = np.log((1 + len(frame)) / (1 + kept["rows"].to_numpy())) + 1
+        return term.model_copy(update={"words": kept["gram"].to_pylist(), "idf": idf.tolist()})
 
     @property
     def width(self) -> int:
@@ -51,43 +63,46 @@ class TextTerm(TableTerm):
         return [self.column]
 
     def details(self) -> dict[str, str]:
-        return {self.column: counted(self.width, "word")}
+        runs = f"{self.width:,} runs of up to {self.longest} {self.unit}"
+        return {self.column: runs if self.longest > 1 else counted(self.width, "word")}
 
     def losses(self) -> list[tuple[str, ColumnLoss]]:
         return [] if self.words else [(self.column, ColumnLoss.NO_WORDS)]
 
     def names(self) -> list[str]:
-        return [f"{self.column}:{word}" for word in self.words]
+        quote = '"' if self.unit == "characters" else ""
+        return [f"{self.column}:{quote}{word}{quote}" for word in self.words]
 
     def entries(self, frame: Frame) -> Entries:
-        words, rows = _words(frame[self.column])
-        positions = pc.index_in(words, pa.array(self.words, words.type)).fill_null(-1).to_numpy()
-        known = positions >= 0
-        values = _counts(rows[known], positions[known], (len(frame), self.width))
-        values.data *= np.array(self.idf)[values.indices]
-        values.data /= np.repeat(np.sqrt((values * values).sum(axis=1)), np.diff(values.indptr))
-        return Entries(others=values)
+        texts, (words, idf) = frame[self.column], self._vocabulary
+
+        def weighted(rows: slice) -> Values:
+            counts = self._counts(texts[rows])
+            positions = pc.index_in(counts.grams, words).fill_null(-1).to_numpy()
+            known = positions[positions >= 0]
+            parts = idf[known], known, np.append(0, np.cumsum(positions >= 0)).astype(np.int32)
+            values = counts.values @ sparse.csr_array(parts, (len(positions), self.width))
+            owners = np.repeat(np.arange(values.shape[0]), np.diff(values.indptr))
+            values.data /= np.sqrt(np.bincount(owners, np.square(values.data)))[owners]
+            values.sort_indices()
+            return values
+
+        return Entries(others=sparse.vstack(in_threads(weighted, _chunks(len(frame))), "csr"))
+
+    @cached_property
+    def _vocabulary(self) -> tuple[pa.Array, Values]:
+        return pa.array(self.words, pa.large_string()), np.array(self.idf)
+
+    def _counts(self, texts: pa.ChunkedArray) -> grams.Counts:
+        if self.unit == "characters":
+            return grams.of_characters(texts, self.longest)
+        return grams.of_words(texts, self.longest, self.cuts_unspaced)
 
 
-def _documents(texts: pa.ChunkedArray) -> pd.Series:
-    """For each word, the number of texts that hold it."""
-    words, rows = _words(texts)
-    encoded = pc.dictionary_encode(words)
-    counts = _counts(rows, encoded.indices.to_numpy(), (len(texts), len(encoded.dictionary)))
-    documents = np.bincount(counts.indices, minlength=counts.shape[1])
-    return pd.Series(documents, encoded.dictionary.to_pandas())
+def _chunks(rows: int) -> list[slice]:
+    return spans(rows, min(max(-(-rows // thread_count()), LEAST_CHUNK_ROWS), MOST_CHUNK_ROWS))
 
 
-def _words(texts: pa.ChunkedArray) -> tuple[Any, Integers]:
-    """Every word of two or more characters, in lower case, and the row that it is in."""
-    cells = texts.cast(pa.large_string()).combine_chunks()
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
-        cells = pc.utf8_normalize(cells, "NFKD")
-    spaced = pc.replace_substring_regex(pc.utf8_lower(cells), r"[^\pL\pN\pM_ ]+", " ")
-    lists = pc.ascii_split_whitespace(spaced)
-    long = pc.greater(pc.utf8_length(lists.flatten()), 1)
-    return lists.flatten().filter(long), pc.list_parent_indices(lists).filter(long).to_numpy()
-
-
-def _counts(rows: Integers, columns: Integers, shape: tuple[int, int]) -> Values:
-    return sparse.csr_array((np.ones(len(rows)), (rows.astype(np.int32), columns)), shape)
+def _summed(tables: list[pa.Table]) -> pa.Table:
+    totals = pa.concat_tables(tables).group_by("gram").aggregate([("rows", "sum")])
+    return totals.rename_columns({"rows_sum": "rows"})

@@ -109,6 +109,9 @@ def conjugate_gradient(
     l2, l1, residual = problem.penalty.l2, problem.penalty.l1, -gradient
     step: Floats = np.zeros(gradient.shape)
 
+    columns = None if free is None else np.flatnonzero(free.any(axis=0))
+    times = problem.hessian_within(point.coefficients, columns)
+
     def preconditioned(vector: Floats) -> Floats:
         return problem.identified(curvature.solve(vector[None], free)[0])
 
@@ -121,7 +124,7 @@ def conjugate_gradient(
             break
         if size < first / 1000 and -np.vdot(gradient, step) > enough:
             break  # Another Newton step will follow, so this one need not be exact.
-        product, _ = problem.hessian_times(point.coefficients, search)
+        product = times(search)
         along = float(np.vdot(search, product))
         if not along > 0:
             step = step if step.any() else search

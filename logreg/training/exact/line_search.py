@@ -1,5 +1,7 @@
 """How far to move: backtracking until the objective falls."""
 
+from typing import Any
+
 import numpy as np
 
 from logreg.training.exact import lasso
@@ -12,7 +14,9 @@ ROUNDING = {np.float32: 1e-6, np.float64: 1e-13}
 """Relative changes in the objective that are too small to see in its value."""
 
 
-def line_search(problem: Problem, point: Point, direction: Direction, trials: int) -> Point | None:
+def line_search(
+    problem: Problem, point: Point, direction: Direction, trials: int, dtype: Any = None
+) -> Point | None:
     """The first t from 1 down with f(B + t·d) − f(B) ≤ c · t · g·d: Armijo's rule. Or None."""
     start, l1, length = point.coefficients, problem.penalty.l1, 1.0
     noise = ROUNDING[point.dtype] * abs(point.value)
@@ -22,7 +26,7 @@ def line_search(problem: Problem, point: Point, direction: Direction, trials: in
         if not promised < 0:
             length /= 4
             continue
-        trial, trials = problem.at(end, point.dtype), trials - 1
+        trial, trials = problem.at(end, dtype or point.dtype), trials - 1
         change = trial.value - point.value
         if abs(change) < noise and -promised < noise:  # The gradients still show the change.
             change = (promised + lasso.linear_change(trial.gradient, start, end, l1)) / 2

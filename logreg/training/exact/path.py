@@ -30,10 +30,7 @@ ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 
 
 def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath | None:
-    """For independent rows that are far more than enough, else nothing.
-
-    The best L2 penalty falls as 1 / rows, since it stands for a fixed prior, and L1 as its root.
-    """
+    """For independent rows that are far more than enough, else nothing."""
     rows, size, rng = problem.rows, problem.rows.size, np.random.default_rng(0)
     minority = max(1 - size.class_shares.max(), row_terms.NEGLIGIBLE)
     needed = SAMPLE_ROWS_A_COEFFICIENT * size.shape[0] * size.shape[1]
@@ -46,7 +43,12 @@ def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath
     sample, _ = rows.sample(lambda _, weights: np.broadcast_to(share, len(weights)), rng)
     held = rng.random(sample.size.rows) < HELD_SHARE
     path, _ = search(replace(problem, rows=normalised(sample)), name, [(~held, held)])
-    factor = share if name == "l2" else share**0.5
+    return for_all_rows(path, share)
+
+
+def for_all_rows(path: PenaltyPath, share: float) -> PenaltyPath:
+    """The best L2 falls as 1 / rows, since it stands for a fixed prior, and L1 as its root."""
+    factor = share if path.name == "l2" else share**0.5
     strengths = [strength * factor for strength in path.strengths]
     return replace(path, strengths=strengths, chosen=float(f"{path.chosen * factor:.3g}"))
 

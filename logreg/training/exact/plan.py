@@ -1,11 +1,12 @@
 """The solver's choices: one plan from the problem's size, and a rule for renewing curvature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
 from logreg.sums import Size
+from logreg.training.exact.directions import Direction
 
 NEWTON_THROUGHOUT_UP_TO = 2e6
 """Rows × coefficients² for which the exact Hessian at every step is the quickest way."""
@@ -21,6 +22,8 @@ FACTORING_PER_ENTRY = 3000
 FACTORINGS_UNDER_L1 = 30
 """Each change of the non-zeros needs a new one."""
 SAMPLE_SHARE, SAMPLE_ROWS_A_COEFFICIENT, LEAST_SAMPLE_ROWS = 1 / 20, 40, 2000
+FLOPS_AN_ENTRY, SPARSE_GRAM_COST, LEAST_DIAGONAL_STEPS = 12, 4, 40
+"""The first two give a Hessian's cost in passes, for dense and for sparse rows."""
 SLOW = 1 / 8
 """A step that leaves more than this share of the decrement is slow."""
 
@@ -42,6 +45,9 @@ class Plan:
     entries_first: bool
     """Whether that comes before L-BFGS. The blocks of many classes are usually quicker."""
 
+    diagonal_steps: int
+    """As many as a costly whole Hessian is worth. An easy problem is solved before it needs one."""
+
     @classmethod
     def of(cls, size: Size, l1: float) -> Self:
         (outputs, width), count = size.shape, size.shape[0] * size.shape[1]
@@ -54,7 +60,13 @@ class Plan:
         many = pays and (is_large or not blocks) and not l1
         least = max(SAMPLE_ROWS_A_COEFFICIENT * count, LEAST_SAMPLE_ROWS)
         sample = max(int(SAMPLE_SHARE * size.rows), least)
+        is_tall = whole and size.rows >= 4 * sample
+        by_row = min(count**2 / FLOPS_AN_ENTRY, SPARSE_GRAM_COST * (size.entries / size.rows) ** 2)
+        worth = int(
+            (size.rows * by_row + count**3 / FLOPS_AN_ENTRY) / max(size.entries * outputs, 1)
+        )
         return cls(
+            diagonal_steps=worth if whole and not is_tall and worth >= LEAST_DIAGONAL_STEPS else 0,
             approaches=size.rows * count**2 > NEWTON_THROUGHOUT_UP_TO,
             curvature="whole"
             if whole
@@ -63,7 +75,7 @@ class Plan:
             else "blocks"
             if blocks
             else "diagonal",
-            sample_rows=sample if whole and size.rows >= 4 * sample else 0,
+            sample_rows=sample if is_tall else 0,
             factors=whole or count <= MOST_FACTORED,
             factors_last=count <= MOST_FACTORED_FOR_PROOF,
             most_entries=MOST_WORKING_SET if l1 and outputs > 1 and not whole else 0,
@@ -88,8 +100,13 @@ class Renewal:
         self.effort = 1
         """Multiplies the rows that are sampled."""
 
-    def is_needed(self, step: int, decrement: float, failed: bool) -> bool:
-        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement
+    def foreseen(self, direction: Direction) -> Direction:
+        """With the next step's decrement, if it falls by as much as this one's did."""
+        rate = min(direction.decrement / self._decrement, 1) if np.isfinite(self._decrement) else 1
+        return replace(direction, decrement=direction.decrement * rate)
+
+    def is_needed(self, step: int, decrement: float, failed: bool, is_last: bool) -> bool:
+        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement and not is_last
         self._decrement = self._decrement if failed else decrement
         if failed or is_slow:
             self.effort *= 2 if failed or (self._is_whole and step > 10) else 1

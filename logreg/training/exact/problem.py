@@ -1,5 +1,6 @@
 """The objective f(B) = Σ wᵢ lossᵢ(B) + l2/2 · |W|² + l1 · |W|₁, where B = [W, bias]."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,10 @@ from scipy.linalg import blas
 
 from logreg.errors import DataError
 from logreg.model.objective import Penalty
-from logreg.runtime.arrays import Floats
+from logreg.runtime.arrays import Floats, Integers
 from logreg.sums import RowSums, row_terms
+
+MOST_COPIED_SHARE = 1 / 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,23 @@ class Problem:
         stacked = np.concatenate([coefficients, step])
         halved, product = self.rows.sum(row_terms.hessian_product, stacked)
         return self._with_ridge(product, step), bool(halved)
+
+    def hessian_within(
+        self, coefficients: Floats, columns: Integers | None
+    ) -> Callable[[Floats], Floats]:
+        """H · step for these columns, which hold all the non-zeros, and the bias last."""
+        if columns is None or len(columns) > MOST_COPIED_SHARE * coefficients.shape[1]:
+            return lambda step: self.hessian_times(coefficients, step)[0]
+        narrow = Problem(self.rows.columns(columns[:-1]), self.penalty)
+
+        def times(step: Floats) -> Floats:
+            product = np.zeros(step.shape)
+            product[:, columns], _ = narrow.hessian_times(
+                coefficients[:, columns], step[:, columns]
+            )
+            return product
+
+        return times
 
     def _with_ridge(self, total: Floats, coefficients: Floats) -> Floats:
         """total + l2 · W, in the place of `total`."""

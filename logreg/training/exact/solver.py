@@ -58,16 +58,32 @@ class Solver:
         problem = self._problem
         if not self._plan.approaches:
             return self._finish(problem.begin_at(start.coefficients if start else None), None)
+        if self._plan.diagonal_steps and not (start and isinstance(start.curvature, Blocks)):
+            if (easy := self._solve_if_easy(start)).curvature:
+                return easy
+            start = Start(easy.point.coefficients)
         is_sampled = self._plan.sample_rows and not (start and self._tolerance)
         sample, unbiased = self._sample() if is_sampled else (None, None)
         point, curvature = self._begin(start, unbiased)
         point, curvature = self._approach(point, curvature)
         if self._tolerance:
             return Solution(point, False, curvature)
-        point = point if point.dtype == np.float64 else problem.at(point.coefficients)
+        point = self._in_float64(point)
         if sample and stopping.proven_by_sample(replace(problem, rows=sample), point):
             return Solution(point, True, curvature)
         return self._finish(point, curvature)
+
+    def _solve_if_easy(self, start: Start | None) -> Solution:
+        """Without the whole Hessian. The result has no curvature if that did not suffice."""
+        easy = Solver(self._problem, self._tolerance, self._watch)
+        easy._plan = replace(self._plan, curvature="diagonal", factors=False)
+        point, curvature = easy._approach(*easy._begin(start, None), self._plan.diagonal_steps)
+        if not curvature or self._tolerance:
+            return Solution(point, False, curvature)
+        return easy._finish(self._in_float64(point), curvature)
+
+    def _in_float64(self, point: Point) -> Point:
+        return point if point.dtype == np.float64 else self._problem.at(point.coefficients)
 
     def _sample(self) -> tuple[RowSums, RowSums]:
         """Rare classes are favoured, by the root of their share."""
@@ -109,12 +125,12 @@ class Solver:
         return proximal.working_set(point, self._problem.penalty.l1, most) if most else None
 
     def _approach(
-        self, point: Point, curvature: Curvature | None
+        self, point: Point, curvature: Curvature | None, steps: int = MOST_APPROACH_STEPS
     ) -> tuple[Point, Curvature | None]:
         """L-BFGS, whose first guess at the Hessian is an estimate from sampled rows."""
         problem, plan, pairs = self._problem, self._plan, QuasiNewton(self._problem)
         renewal = Renewal(plan, is_warm=curvature is not None)
-        for step in range(MOST_APPROACH_STEPS):
+        for step in range(steps):
             if step % ENTRIES_EVERY == 0 and (step or plan.entries_first):
                 point, is_near = self._approach_by_entries(point)
                 if is_near:
@@ -127,16 +143,21 @@ class Solver:
                 direction = pairs.direction(point, curvature)
             if self._is_near(point, direction) and (step or is_fresh):
                 break
-            found = line_search(problem, point, direction, MOST_TRIALS if is_fresh else 3)
+            # The proof needs a pass in float64, so the step that is likely the last makes it.
+            is_last = not self._tolerance and self._is_near(point, renewal.foreseen(direction))
+            trials, dtype = MOST_TRIALS if is_fresh else 3, np.float64 if is_last else None
+            found = line_search(problem, point, direction, trials, dtype)
             if found is None and is_fresh:
                 break
-            if renewal.is_needed(step, direction.decrement, failed=found is None):
+            if renewal.is_needed(step, direction.decrement, found is None, is_last):
                 curvature = None
                 if found is None or plan.is_whole:
                     pairs.forget()
             if found:
                 pairs.remember(point, found)
                 self._watch(point := found)
+        else:
+            return point, None
         return point, curvature or self._estimate(point, 1)
 
     def _is_near(self, point: Point, direction: Direction) -> bool:

@@ -37,7 +37,7 @@ class Callbacks:
         self._network = build_network(Blueprint.of(matrix, start))
         self._network.optimizer, self._network.stop_training = optimizer, False
         self._kernel_scale = matrix.scaled(np.ones_like(start)) if matrix.is_sparse else 1.0
-        self._settings = settings.callbacks
+        self._settings, self._width = settings.callbacks, matrix.width
         chosen = range(len(self._settings)) if only is None else sorted(only)
         self._callbacks = {i: build_callback(self._settings[i], optimizer) for i in chosen}
         self.steering = {i for i, each in self._callbacks.items() if isinstance(each, STEERING)}
@@ -102,7 +102,7 @@ class Callbacks:
 
     def _controls(self) -> tuple[Floats, Any, Any]:
         rate = float(self._network.optimizer.learning_rate)
-        return coefficients_of(self._network), rate, self.stop
+        return coefficients_of(self._network, self._width), rate, self.stop
 
     def _call(self, index: int, hook: str, *arguments: Any) -> None:
         name = self._settings[index].name

@@ -66,7 +66,7 @@ class CallPlan:
 
 
 class Calls:
-    """For each replica: (the feed's tensors, labels, weights, counts of rows), each by step."""
+    """For each replica: (the feed's tensors, labels, weights and any offsets, counts), by step."""
 
     def __init__(
         self,
@@ -127,8 +127,9 @@ class Calls:
         def arrays(feed: Feed, rows: Integers) -> tuple[Array, ...]:
             present = rows != PADDING
             labels = np.where(present, examples.labels[rows], PADDING).astype(np.int32)
-            weights = np.where(present, examples.weights[rows], 0).astype(np.float32)
-            return *feed.arrays(rows), labels, weights, counts
+            offsets = [] if examples.matrix.offsets is None else [examples.matrix.offsets[rows]]
+            factors = np.stack([np.where(present, examples.weights[rows], 0), *offsets], axis=1)
+            return *feed.arrays(rows), labels, factors.astype(np.float32), counts
 
         return list(map(arrays, self._feeds, shares(batches, self._replicas)[self._first :]))
 

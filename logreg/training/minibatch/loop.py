@@ -134,6 +134,7 @@ class Loop:
         """The logits, the penalty, and these rows' part of the loss's two gradients."""
         rule = self._rule
         logits = batch.block.matmul(kernel) + bias[:, None]
+        logits = logits if batch.offsets is None else logits + batch.offsets
         _, residuals = rule.loss(ops, logits, batch.targets)
         responses = residuals * (batch.weights if rule.summed else batch.weights / batch.count)
         penalty = ops.convert_to_tensor(rule.penalty.value(ops, kernel), "float32")
@@ -157,14 +158,23 @@ class Batch:
     block: Any
     targets: Tensor
     weights: Tensor
+    offsets: Tensor | None
     present: Tensor
     count: Tensor
     """Rows of all replicas together."""
 
     @classmethod
     def at(cls, batches: Any, step: Tensor, rule: StepRule) -> "Batch":
-        tensors, labels, weights, counts = batches
+        tensors, labels, factors, counts = batches
         index = step % counts.shape[0]
         block, labels = rule.block(tensors, index, (rule.batch, rule.width)), labels[index]
         targets = one_hot(ops, labels, rule.outputs, "float32")
-        return cls(block, targets, weights[index], labels >= 0, counts[index])
+        own = factors[index]
+        return cls(
+            block,
+            targets,
+            own[0],
+            own[1:] if own.shape[0] > 1 else None,
+            labels >= 0,
+            counts[index],
+        )

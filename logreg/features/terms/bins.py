@@ -1,0 +1,68 @@
+"""One numeric column, cut into ranges that are levels. Each holds its upper edge, as in R."""
+
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+
+from logreg.config.formula import Variable
+from logreg.data.tables.frame import Frame
+from logreg.features.terms import BLANK, REFERENCE, LevelsTerm
+from logreg.features.terms.calendar import as_numbers
+from logreg.features.terms.value import ValueTerm
+from logreg.runtime.arrays import Integers
+
+
+class BinsTerm(LevelsTerm):
+    kind: Literal["bins"] = "bins"
+    value: ValueTerm
+    edges: list[float]
+    has_blanks: bool
+    """Then blanks are the last level. Else they count as the training mean."""
+    drops_first: bool
+
+    @classmethod
+    def fit(cls, variable: Variable, frame: Frame, drop: bool, most_values: int = 0) -> Self:
+        """Up to `most_values` different values each get a bin. Empty bins join a neighbour."""
+        value, column = ValueTerm.fit(variable, frame), as_numbers(frame[variable.column])
+        ordered = np.sort(value.numbers(column[~np.isnan(column)]))
+        edges = np.array(variable.edges)
+        if np.count_nonzero(np.diff(ordered)) < most_values:
+            edges = np.unique(ordered)
+        elif variable.count and len(ordered):
+            edges = np.quantile(ordered, np.arange(1, variable.count) / variable.count)
+        below = np.searchsorted(ordered, edges, "right")
+        edges = edges[(np.diff(below, prepend=0) > 0) & (below < len(ordered))]
+        has_blanks = len(ordered) < len(column)
+        return cls(value=value, edges=edges.tolist(), has_blanks=has_blanks, drops_first=drop)
+
+    @property
+    def title(self) -> str:
+        return self.value.label
+
+    @property
+    def width(self) -> int:
+        return len(self.edges) + 1 + self.has_blanks - self.drops_first
+
+    def sources(self) -> list[str]:
+        return self.value.sources()
+
+    def level_names(self) -> list[str]:
+        return self._ranges()[self.drops_first :]
+
+    def baseline(self) -> tuple[str, int]:
+        return self._ranges()[0], REFERENCE if self.drops_first else 0
+
+    def codes(self, frame: Frame) -> Integers:
+        column = as_numbers(frame[self.value.column])
+        codes = np.searchsorted(self.edges, self.value.numbers(column)).astype(np.int32)
+        if self.has_blanks:
+            codes[np.isnan(column)] = len(self.edges) + 1
+        return codes - self.drops_first
+
+    def _ranges(self) -> list[str]:
+        digits = next(
+            n for n in range(6, 18) if len({f"{e:.{n}g}" for e in self.edges}) == len(self.edges)
+        )
+        ends = ["-inf", *(f"{edge:.{digits}g}" for edge in self.edges), "inf"]
+        return [f"({low}, {high}]" for low, high in pairwise(ends)] + [BLANK] * self.has_blanks
