@@ -44,7 +44,9 @@ UNTUNED = {
 
 
 def public(tables):
-    for name, (file, target, options, dropped) in tables.items() if "PUBLIC_DATA" in os.environ else ():
+    for name, (file, target, options, dropped) in (
+        tables.items() if "PUBLIC_DATA" in os.environ else ()
+    ):
         frame = pd.read_csv(Path(os.environ["PUBLIC_DATA"], file), **options).drop(columns=dropped)
         frame = frame.drop_duplicates() if name == "wine" else frame
         yield name, frame.drop(columns=target).rename(columns=lambda n: f"x {n}"), frame[target]
@@ -61,7 +63,12 @@ def others():
 
 def boosting():
     return HistGradientBoostingClassifier(
-        learning_rate=0.05, max_depth=4, l2_regularization=1, early_stopping=True, max_iter=2000, random_state=0
+        learning_rate=0.05,
+        max_depth=4,
+        l2_regularization=1,
+        early_stopping=True,
+        max_iter=2000,
+        random_state=0,
     )
 
 
@@ -87,7 +94,9 @@ def losses(X, y):
     for inside, held in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
         train, test = (X.iloc[rows].assign(label=y[rows]) for rows in (inside, held))
         peer = boosting().fit(levels.iloc[inside], y[inside]).predict_proba(levels.iloc[held])
-        results.append([our_loss(train, test, {}), our_loss(train, test, SHAPED), log_loss(y[held], peer)])
+        results.append(
+            [our_loss(train, test, {}), our_loss(train, test, SHAPED), log_loss(y[held], peer)]
+        )
     return np.mean(results, axis=0)
 
 
@@ -100,24 +109,35 @@ def accuracy():
 def nothing_to_find():
     for rows in (1000, 10_000):
         X, y = datasets.correlated(rows, 15)
-        for name, labels in (("linear data", y), ("noise", np.random.default_rng(0).permutation(y))):
+        for name, labels in (
+            ("linear data", y),
+            ("noise", np.random.default_rng(0).permutation(y)),
+        ):
             linear, shaped, _ = isolated(partial(losses, pd.DataFrame(X).add_prefix("x"), labels))
             yield f"| Log loss, {name}, {rows:,} rows | {shaped:.4f} | {linear:.4f} | straight lines | {linear / shaped:.3f}x |"
 
 
-def curves():
-    frame = datasets.mixed_table(1_000_000)
+def bent(frame):
+    """With labels to which every numeric column adds a wave, and two pairs of columns a product."""
+    z = (numbers := frame.select_dtypes("number")).sub(numbers.mean()).div(numbers.std()).fillna(0)
+    logits = (frame.label == "yes") - 0.5 + np.cos(2 * z + np.arange(23)).sum(axis=1) / 3
+    logits += z.n4 * z.n15 / 2 + (frame.c0 == "level0") * z.n9
+    return frame.assign(label=datasets.labels_for(logits - logits.mean(), np.random.default_rng(1)))
 
-    def ours():
-        with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
-            isolated(lambda: datasets.mixed_table(1_000_000).to_parquet(file.name))
+
+def curves():
+    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
+        isolated(lambda: bent(datasets.mixed_table(1_000_000)).to_parquet(file.name))
+
+        def ours():
             config = load_config({"data": {"path": file.name}, "features": SHAPED})
             return timed(lambda: fit(load_prepared(config), Devices()))[0], peak_gigabytes()
 
-    train = frame[:800_000]
-    peer = isolated(lambda: timed(lambda: boosting().fit(train.iloc[:, :-1], train["label"]))[0])
-    del frame, train
-    seconds, memory = isolated(ours)
+        def theirs():
+            train = pd.read_parquet(file.name)[:800_000]
+            return timed(lambda: boosting().fit(train.iloc[:, :-1], train["label"]))[0]
+
+        (seconds, memory), peer = isolated(ours), isolated(theirs)
     yield Row("Curves and pairs with `auto`, 1,000,000 × 36", seconds, peer, "boosting")
     yield Row("The same, peak memory", memory, 3, "the budget", "GB")
 
@@ -137,7 +157,9 @@ def formula():
 
 def ngrams():
     rng = np.random.default_rng(0)
-    words = np.array(["".join(rng.choice([*"aeioustnrlkm"], rng.integers(2, 10))) for _ in range(30_000)])
+    words = np.array(
+        ["".join(rng.choice([*"aeioustnrlkm"], rng.integers(2, 10))) for _ in range(30_000)]
+    )
     for rows in (2000, 100_000):
         texts = [" ".join(row) for row in words[rng.zipf(1.2, (rows, 20)) % len(words)]]
         frame = pd.DataFrame({"text": texts, "label": rng.integers(0, 2, rows)})
@@ -152,7 +174,9 @@ def ngrams():
             return [TfidfVectorizer(min_df=2, **kind).fit_transform(texts) for kind in kinds]
 
         peer = isolated(lambda: quickest(vectorise)[0])
-        yield Row(f"Word and character n-grams, {rows:,} × 20 words", ours, peer, "`TfidfVectorizer`")
+        yield Row(
+            f"Word and character n-grams, {rows:,} × 20 words", ours, peer, "`TfidfVectorizer`"
+        )
 
 
 def clicks():
@@ -166,11 +190,15 @@ def clicks():
 
     def peer():
         encoder = OneHotEncoder(handle_unknown="ignore")
-        model = LogisticRegressionCV(Cs=np.logspace(-2, 1, 7), cv=3, scoring="neg_log_loss", max_iter=999)
+        model = LogisticRegressionCV(
+            Cs=np.logspace(-2, 1, 7), cv=3, scoring="neg_log_loss", max_iter=999
+        )
         model.fit(encoder.fit_transform(train.iloc[:, :-1]), train["label"])
         return log_loss(test["label"], model.predict_proba(encoder.transform(test.iloc[:, :-1])))
 
-    (ours, loss), (theirs, its_loss) = (isolated(partial(timed, f)) for f in (lambda: our_loss(train, test, {}), peer))
+    (ours, loss), (theirs, its_loss) = (
+        isolated(partial(timed, f)) for f in (lambda: our_loss(train, test, {}), peer)
+    )
     job = f"500,000 clicks of 150,000 users (log loss {loss:.4f})"
     yield Row(job, ours, theirs, f"`OneHotEncoder`, `LogisticRegressionCV` ({its_loss:.4f})")
 

@@ -12,7 +12,7 @@ from logreg.data.copies import FEW_COPIES, surplus
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.labels import Classes
 from logreg.errors import ConfigError, DataError, listed
-from logreg.experiment.pairing import sampled, with_pairs
+from logreg.experiment.shaping import shaped
 from logreg.features import Encoder, fit_encoder
 from logreg.inference.wald import MAX_COEFFICIENTS
 from logreg.matrices import Matrix
@@ -83,18 +83,14 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Prepared:
     by_class = class_weights(train, len(classes), by_index)
     positive = classes.positive if outputs == 1 else None
 
-    def examples(rows: Rows) -> Examples:
+    def examples(encoder: Encoder, rows: Rows) -> Examples:
         least = 1 if rows is dataset.validation else 2
         return examples_of(rows, encoder.matrix(rows.inputs), by_class, positive, least)
 
-    path, seed = None, config.data.seed
-    if config.features.pairs:
-        some = sampled(train, seed)
-        encoder, path = with_pairs(
-            encoder, some, examples(some), len(some) / len(train), config.loss, seed
-        )
-    validation = examples(dataset.validation) if dataset.validation else None
-    return Prepared(config, dataset, classes, encoder, examples(train), validation, path)
+    is_shaped = config.features.curves or config.features.pairs
+    encoder, path = shaped(encoder, train, examples, config) if is_shaped else (encoder, None)
+    validation = examples(encoder, dataset.validation) if dataset.validation else None
+    return Prepared(config, dataset, classes, encoder, examples(encoder, train), validation, path)
 
 
 def class_weights(rows: Rows, classes: int, stated: dict[int, float] | None) -> Floats:

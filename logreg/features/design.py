@@ -1,11 +1,11 @@
-"""Which terms a table gets: one for each column, or those of a formula; and then any curves."""
+"""Which terms a table gets: one for each column, or those of a formula."""
 
 import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from logreg.errors import DataError, suggestion
 from logreg.features.terms import TableTerm, calendar
 from logreg.features.terms.bins import BinsTerm
 from logreg.features.terms.categorical import CategoricalTerm, title_of
-from logreg.features.terms.curve import CurveTerm
 from logreg.features.terms.numeric import NumericTerm
 from logreg.features.terms.product import Factor, ProductTerm
 from logreg.features.terms.text import TextTerm
@@ -45,16 +44,12 @@ class Design:
     def terms(self) -> list[Any]:
         self._check_references()
         if formula := self.table.formula(self.settings):
-            terms = [*self._of_formula(formula.products)]
-            plain = [p[0].column for p in formula.products if len(p) == 1 and p[0].is_plain]
-        else:
-            terms = self._of_columns(plain := self.table.having(*FEATURE_ROLES))
-            if powers := self._each(self._power, [*self._powers()]):
-                numeric: Any = terms[0]
-                terms[:1] = [numeric.model_copy(update={"blanks": {}}), *powers, numeric.indicators()]
-        bending = self._having(plain, "numeric", "date") if self.settings.curves else []
-        curves = self._each(partial(CurveTerm.fit, frame=self.frame), bending)
-        return terms + [curve for curve in curves if curve.width]
+            return [*self._of_formula(formula.products)]
+        terms = self._of_columns(self.table.having(*FEATURE_ROLES))
+        if powers := self._each(self._power, [*self._powers()]):
+            numeric: Any = terms[0]
+            terms[:1] = [numeric.model_copy(update={"blanks": {}}), *powers, numeric.indicators()]
+        return terms
 
     def offsets(self) -> list[ValueTerm]:
         formula = self.table.formula(self.settings)

@@ -62,6 +62,13 @@ class TableEncoder(Encoder):
         total = sum(term.numbers(inputs[term.column]) for term in self.offsets)
         return replace(matrix, offsets=inputs.storage.kept(np.asarray(total)))
 
+    def bendable(self) -> list[str]:
+        """The columns that are straight lines, and may get a curve."""
+        lines = (
+            name for term in self.terms if isinstance(term, NumericTerm) for name in term.fills
+        )
+        return [name for name in lines if self.table.roles[name] != "time of day"]
+
     def read(self, rows: Any, note: new_rows.Note) -> Frame:
         return new_rows.table_in_memory(rows, self.table, note)
 

@@ -19,13 +19,15 @@ MOST_KNOTS, KNOTS_WITHOUT_TIES = 129, 33
 """Single values can matter only where values repeat."""
 TIED_SHARE = 0.005
 RISE = 3.0
-"""Over the whole range, in units of a standardised column. It was best on five tables."""
+"""Over the whole range, in units of a standardised column."""
 
 
 class CurveTerm(TableTerm):
     kind: Literal["curve"] = "curve"
     column: str
     knots: list[float]
+    spread: float = 1.0
+    """Divides the features, so that under one penalty each column bends as much as it needs."""
 
     @classmethod
     def fit(cls, column: str, frame: Frame) -> Self:
@@ -59,6 +61,9 @@ class CurveTerm(TableTerm):
         )
         return [f"{self.column} (curve, rise)", *tents]
 
+    def units(self) -> tuple[Floats, Floats]:
+        return np.zeros(self.width), np.full(self.width, self.spread)
+
     def at_knots(self) -> Floats:
         """The features, shape (width, knots). A blank has none of them."""
         places, step = np.arange(self.width + 1), RISE / np.sqrt(self.width)
@@ -67,7 +72,7 @@ class CurveTerm(TableTerm):
             peak = (low + high) // 2
             height = step * np.sqrt((peak - low) * (high - peak) / (high - low))
             features.append(np.interp(places, [low, peak, high], [0, height, 0]))
-        return np.array(features)
+        return np.array(features) / self.spread
 
     def entries(self, frame: Frame) -> Entries:
         column, knots, (columns, starts, slopes) = frame[self.column], self.knots, self._tables

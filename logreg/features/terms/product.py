@@ -39,6 +39,8 @@ class ProductTerm(TableTerm):
     centres: list[float]
     spreads: list[float]
     """For each combination of numeric features."""
+    is_pair: bool = False
+    """Whether `features.pairs` chose it."""
 
     @classmethod
     def fit(
