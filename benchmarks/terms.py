@@ -23,9 +23,8 @@ from benchmarks import datasets
 from benchmarks.harness import Row, isolated, peak_gigabytes, quickest, timed
 from logreg.config import load_config
 from logreg.data.files import BUNDLED
-from logreg.data.loading import load_splits
 from logreg.experiment.fit import fit
-from logreg.experiment.prepare import prepare
+from logreg.experiment.prepare import loaded, prepare
 from logreg.runner import load_prepared
 from logreg.strategies import Devices
 
@@ -77,8 +76,8 @@ def fitted(frame, settings):
     with tempfile.TemporaryDirectory() as folder:
         frame.to_parquet(path := Path(folder, "rows.parquet"), index=False)
         config = load_config({"data": {"path": path, "test": 0}} | settings)
-        loaded = load_splits(config.data, config.features)
-    return timed(lambda: fit(prepare(*loaded, config), Devices()))
+        rows = loaded(config)
+    return timed(lambda: fit(prepare(*rows, config), Devices()))
 
 
 def our_loss(train, test, features):
@@ -88,7 +87,7 @@ def our_loss(train, test, features):
 
 
 def losses(X, y):
-    """Held-out log loss over five folds: of straight lines, of curves and pairs, and of boosting."""
+    """Log loss over five folds: of straight lines, of curves and pairs, and of boosting."""
     y, results = np.unique(y, return_inverse=True)[1], []
     levels = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     for inside, held in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
@@ -100,10 +99,14 @@ def losses(X, y):
     return np.mean(results, axis=0)
 
 
+def loss_row(job, ours, peer, name):
+    return f"| Log loss, {job} | {ours:.4f} | {peer:.4f} | {name} | {peer / ours:.3f}x |"
+
+
 def accuracy():
     for name, X, y in (*public(TABLES), *others()):
         linear, shaped, peer = isolated(partial(losses, X, y))
-        yield f"| Log loss, {name} (straight lines: {linear:.4f}) | {shaped:.4f} | {peer:.4f} | boosting | {peer / shaped:.3f}x |"
+        yield loss_row(f"{name} (straight lines: {linear:.4f})", shaped, peer, "boosting")
 
 
 def nothing_to_find():
@@ -114,7 +117,7 @@ def nothing_to_find():
             ("noise", np.random.default_rng(0).permutation(y)),
         ):
             linear, shaped, _ = isolated(partial(losses, pd.DataFrame(X).add_prefix("x"), labels))
-            yield f"| Log loss, {name}, {rows:,} rows | {shaped:.4f} | {linear:.4f} | straight lines | {linear / shaped:.3f}x |"
+            yield loss_row(f"{name}, {rows:,} rows", shaped, linear, "straight lines")
 
 
 def bent(frame):

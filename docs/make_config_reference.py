@@ -31,13 +31,12 @@ def rows(model, prefix=""):
         kinds = (field.annotation, *get_args(field.annotation))
         nested = [k for k in kinds if isinstance(k, type) and issubclass(k, Section)]
         if field.description:
-            default = (
-                "" if field.default in (None, "", (), {}) else f"`{json.dumps(field.default)}`"
-            )
+            is_empty = field.default_factory or field.default in (None, "", (), {})
+            default = "" if is_empty else f"`{json.dumps(field.default)}`"
             text = " ".join(field.description.split())
             yield f"| `{prefix}{name}` | {default.replace(chr(34), '')} | {text} |"
-            if nested and not issubclass(nested[0], KerasObject):
-                yield from rows(nested[0], f"{name}.")
+            for kind in (kind for kind in nested if not issubclass(kind, KerasObject)):
+                yield from rows(kind, f"{name}.")
 
 
 def arguments(title, table, shared=()):

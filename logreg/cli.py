@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import typer
 
@@ -17,6 +18,7 @@ from logreg.runtime import host
 
 if TYPE_CHECKING:
     from logreg.experiment.finished import Run
+    from logreg.reporting.terminal import Terminal
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -32,8 +34,31 @@ ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.
 Settings = Annotated[
     list[str] | None, typer.Argument(metavar="[key.path=value]...", help="Overrides.")
 ]
-RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+RunPath = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run folder, or runs/NAME for its latest.")
+]
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print JSON. All else goes to standard error.")
+]
 DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A data file.")]
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib import metadata
+
+        print(f"logreg {metadata.version('logreg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -41,6 +66,7 @@ def train(
     config: ConfigFile,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(help="Default: runs/NAME/TIME.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Train a model, and write its run folder."""
     from logreg.config import load_config
@@ -48,7 +74,10 @@ def train(
     checked = load_config(config, settings)
     from logreg import runner
 
-    _exit_unless_converged(runner.train(checked, out=out, verbose=True))
+    with _output(as_json) as (terminal, result):
+        run = runner.train(checked, out=out, verbose=terminal)
+        result |= run.metrics | {"folder": str(run.folder)}
+    _exit_unless_converged(run)
 
 
 @app.command()
@@ -94,29 +123,40 @@ def predict(
     run: RunPath,
     file: DataFile,
     out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
+    explain: Annotated[
+        int, typer.Option(min=0, max=1000, help="Add each row's strongest reasons.")
+    ] = 0,
 ) -> None:
     """Write each row's prediction and probabilities as CSV."""
     from logreg.commands.predict import predict_file
     from logreg.experiment.finished import load
 
     _clean_up_when_ended()
-    predict_file(load(run), file, out, _note)
+    predict_file(load(run), file, out, _note, explain)
 
 
 @app.command()
 def evaluate(
-    run: RunPath, file: DataFile, as_json: Annotated[bool, typer.Option("--json")] = False
+    run: RunPath,
+    file: DataFile,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for a report and metrics.json.")
+    ] = None,
+    by: Annotated[list[str] | None, typer.Option(help="A column whose levels get figures.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Score a run on a file of labelled rows."""
+    from logreg.commands.evaluate import evaluate as score
     from logreg.experiment.finished import load
-    from logreg.reporting.console import show_metrics
-    from logreg.reporting.terminal import Terminal
+    from logreg.reporting.console import show_metrics, show_subgroups
 
-    metrics = load(run).evaluate(file, _note)
-    if as_json:
-        print(json.dumps(metrics, indent=2))
-    else:
-        show_metrics(Terminal(), {f"{metrics['rows']:,} rows": metrics})
+    with _output(as_json) as (terminal, result):
+        result |= score(load(run), file, out, by or (), _note)
+        if not as_json:
+            show_metrics(terminal, {f"{result['rows']:,} rows": result})
+            show_subgroups(terminal, result.get("subgroups", {}))
+        if out:
+            terminal.line(f"Report: {out / 'report.html'}")
 
 
 @app.command()
@@ -124,36 +164,45 @@ def sweep(
     config: ConfigFile,
     grid: Annotated[list[str], typer.Argument(metavar="key.path=a,b,c...")],
     out: Annotated[Path | None, typer.Option(help="Default: runs/NAME/sweep.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Train every combination of the settings, and rank them on held-out rows."""
     from logreg.commands.sweep import sweep as run_sweep
-    from logreg.reporting.terminal import Terminal
 
-    run_sweep(config, grid, out, Terminal())
+    with _output(as_json) as (terminal, result):
+        result |= run_sweep(config, grid, out, terminal)
 
 
 @app.command()
-def compare(runs: Annotated[list[Path], typer.Argument(metavar="RUN...")]) -> None:
+def compare(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...")], as_json: AsJson = False
+) -> None:
     """Show runs side by side."""
     from logreg.commands.compare import compare as show
-    from logreg.reporting.terminal import Terminal
 
-    show(runs, Terminal())
+    with _output(as_json) as (terminal, result):
+        result |= show(runs, terminal)
 
 
 @app.command()
 def export(
     run: RunPath,
-    kind: Annotated[Literal["onnx", "savedmodel"], typer.Option("--format")],
-    out: Annotated[Path, typer.Option(help="A file for ONNX, a folder for SavedModel.")],
+    kind: Annotated[Literal["sql", "onnx", "savedmodel"], typer.Option("--format")],
+    out: Annotated[Path, typer.Option(help="A file, or for SavedModel a folder.")],
+    inputs: Annotated[
+        Literal["encoded", "raw"] | None, typer.Option(help="Of ONNX. Default: encoded.")
+    ] = None,
+    dialect: Annotated[str | None, typer.Option(help="Of SQL. Default: duckdb.")] = None,
+    table: Annotated[str | None, typer.Option(help="That SQL reads. Default: data.")] = None,
 ) -> None:
     """Export the model, and check that the export gives the same probabilities."""
-    from logreg.commands.export import export as write
+    from logreg.commands import export as exporting
     from logreg.experiment.finished import load
 
     _clean_up_when_ended()
-    features = write(load(run), kind, out)
-    print(f"Wrote and checked {out}. Its inputs and classes are described in {features}.")
+    features = exporting.export(load(run), exporting.Request(kind, inputs, dialect, table), out)
+    described = f" Its inputs and classes are described in {features}." if features else ""
+    print(f"Wrote and checked {out}.{described}")
 
 
 @app.command()
@@ -162,6 +211,17 @@ def schema() -> None:
     from logreg.config.json_schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
+
+
+@contextmanager
+def _output(as_json: bool) -> Iterator[tuple["Terminal", dict[str, Any]]]:
+    """With `as_json`, standard output holds the result alone, whatever a callback prints."""
+    from logreg.reporting.terminal import Terminal
+
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        yield Terminal(), (result := dict[str, Any]())
+    if as_json:
+        print(json.dumps(result, indent=2))
 
 
 def _exit_unless_converged(run: "Run") -> None:

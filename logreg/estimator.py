@@ -39,8 +39,7 @@ ACCEPTED = {"accept_sparse": "csr", "dtype": TYPES}
 class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Logistic and softmax regression at the optimum of mean(w · loss) + l2/2 · |W|² + l1 · |W|₁.
 
-    It does not scale its inputs. It uses a GPU where that pays. scikit-learn's `C` is
-    `1 / (l2 * rows)`.
+    It does not scale its inputs. It uses a GPU where that pays.
 
     Parameters
     ----------
@@ -49,6 +48,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     class_weight : dict, "balanced" or None
     random_state : int, RandomState or None
         Draws the folds for "auto".
+    C : float or None
+        scikit-learn's, in place of `l2`: 1 / (l2 · the sum of the weights).
 
     Attributes
     ----------
@@ -64,7 +65,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         l1: Strength = 0,
         class_weight: Any = None,
         random_state: Any = 0,
+        C: float | None = None,
     ) -> None:
+        self.C = C
         self.l2 = l2
         self.l1 = l1
         self.class_weight = class_weight
@@ -82,6 +85,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.classes_ = np.unique(y)
             labels = np.searchsorted(self.classes_, y).astype(np.int32)
             rows = _weighted(Rows(X, labels, "y", np.arange(len(y))), sample_weight)
+        l2 = l2 if self.C is None else self._l2_for_c(rows)
         rows = _with_copies(rows) if "auto" in (l2, l1) else rows
         by_class = class_weights(rows, len(self.classes_), self._stated_class_weights())
         examples = examples_of(rows, Matrix(rows.inputs), by_class, self._positive)
@@ -149,6 +153,19 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, ensure_all_finite=False, **ACCEPTED)
         check_classification_targets(y)
         return X if isinstance(X, np.ndarray) else sparse.csr_array(X), y
+
+    def _l2_for_c(self, rows: Rows) -> float:
+        if self.l2 != "auto" or not (isinstance(self.C, numbers.Real) and float(self.C) > 0):
+            raise ConfigError(
+                f"Give a C above 0, or l2, but not both. They are {self.C!r} and {self.l2!r}."
+            )
+        totals, stated = (
+            np.bincount(rows.labels, rows.weights, len(self.classes_)),
+            self._stated_class_weights(),
+        )
+        return float(
+            1 / (self.C * (totals.sum() if stated is None else totals @ [*stated.values()]))
+        )
 
     def _stated_class_weights(self) -> dict[int, float] | None:
         known, stated = self.classes_.tolist(), self.class_weight or {}

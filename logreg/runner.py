@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from logreg.config import Config, Overrides, Source, load_config, to_yaml
-from logreg.data.loading import load_splits
+from logreg.data.tables.in_memory import is_table
 from logreg.errors import Alert, ConfigError, DataError, warn_of
 from logreg.experiment import preflight
-from logreg.experiment.assess import assess_data, assess_fit
+from logreg.experiment.assess import assess_data, assess_fit, with_summaries
 from logreg.experiment.finished import Run, load
 from logreg.experiment.fit import fit
 from logreg.experiment.history import row_maker
-from logreg.experiment.prepare import Prepared, prepare
+from logreg.experiment.prepare import Prepared, loaded, prepare
 from logreg.experiment.save import save
 from logreg.reporting import console
 from logreg.reporting.board import tensorboard
@@ -27,23 +28,32 @@ from logreg.training.progress import Progress
 
 
 def train(
-    config: Source | Config,
+    config: Source | Config | None = None,
     overrides: Overrides | None = None,
     out: str | PathLike[str] | None = None,
-    verbose: bool = False,
+    verbose: bool | Terminal = False,
+    *,
+    data: Any = None,
+    target: str | None = None,
 ) -> Run:
-    """Train from a YAML file or a mapping, and write the run folder."""
-    config = config if isinstance(config, Config) else load_config(config, overrides)
-    out, terminal = None if out is None else Path(out), Terminal(quiet=not verbose)
+    """Train from a YAML file or a mapping, or on a table in memory, and write the run folder."""
+    if is_table(config):
+        raise ConfigError("The first argument is a config. Pass a table as data=frame.")
+    given = ({} if data is None else {"data.adapter": "frame"}) | (
+        {} if target is None else {"data.target": target}
+    )
+    config = config if isinstance(config, Config) else load_config(config or {}, given, overrides)
+    out = None if out is None else Path(out)
+    terminal = verbose if isinstance(verbose, Terminal) else Terminal(quiet=not verbose)
     if not is_chief(config.strategy):
-        return _assist(load_prepared(config), out, terminal)
+        return _assist(load_prepared(config, data), out, terminal)
     refuse_occupied(out)
-    return _warned(start(load_prepared(config), RunFolder.claim(out, config.name), terminal))
+    return _warned(start(load_prepared(config, data), RunFolder.claim(out, config.name), terminal))
 
 
 def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
     """Finish an interrupted run, from its last checkpoint or else from the start."""
-    run, terminal = RunFolder(Path(folder)), Terminal(quiet=not verbose)
+    run, terminal = RunFolder.latest(Path(folder), finished=False), Terminal(quiet=not verbose)
     if run.is_finished:
         terminal.line(f"{run.path} is already finished.")
         return load(run.path)
@@ -64,8 +74,8 @@ def check(config: Config, terminal: Terminal) -> None:
     console.show_check(terminal, assess_data(prepared))
 
 
-def load_prepared(config: Config) -> Prepared:
-    prepared = prepare(*load_splits(config.data, config.features), config)
+def load_prepared(config: Config, frame: Any = None) -> Prepared:
+    prepared = prepare(*loaded(config, frame), config)
     preflight.refuse_impossible(prepared)
     return prepared
 
@@ -106,7 +116,7 @@ def _execute(prepared: Prepared, folder: RunFolder, terminal: Terminal) -> Run:
                 board.log(history[-1], progress.coefficients)
                 show(progress)
 
-            fitted = fit(prepared, devices, observe, checkpoints)
+            fitted = with_summaries(prepared, fit(prepared, devices, observe, checkpoints))
         save_predictor(folder, fitted.predictor)
         findings, scores = assess_fit(prepared, data, fitted, devices)
         devices.part()
@@ -120,7 +130,9 @@ def _assist(prepared: Prepared, out: Path | None, terminal: Terminal) -> Run:
     terminal.line("This worker is helping the chief, which shows the progress and writes the run.")
     data = assess_data(prepared)
     with _started(prepared) as devices:
-        findings, _ = assess_fit(prepared, data, fit(prepared, devices), devices)
+        findings, _ = assess_fit(
+            prepared, data, with_summaries(prepared, fit(prepared, devices)), devices
+        )
         devices.part()
     return Run(out or Path(), findings.document(), findings.fit.predictor)
 

@@ -34,12 +34,17 @@ host.is_ours = True
 import_keras()
 
 
-@pytest.fixture(autouse=True)
-def blank_figures(request, monkeypatch):
+@pytest.fixture
+def no_drawing(monkeypatch):
     """Drawing takes most of a small run's time, so the tests of other parts leave it out."""
-    if request.path.parent.name in ("data", "store", "strategies", "training"):
-        blank = png(np.zeros((1, 1, 3), np.uint8))
-        monkeypatch.setattr("logreg.reporting.figures.render", lambda draw: blank)
+    blank = png(np.zeros((1, 1, 3), np.uint8))
+    monkeypatch.setattr("logreg.reporting.figures.render", lambda draw: blank)
+
+
+@pytest.fixture(autouse=True)
+def drawing_only_where_it_is_tested(request):
+    if request.path.parent.name not in ("tests", "reporting"):
+        request.getfixturevalue("no_drawing")
 
 
 @pytest.fixture

@@ -1,13 +1,16 @@
 import io
 import json
 import re
+from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import logreg
-from logreg.commands import export as exporting
+from logreg.cli import app
 from logreg.commands.compare import compare
 from logreg.commands.sweep import sweep
 from logreg.reporting.terminal import Terminal
@@ -73,31 +76,6 @@ def test_a_sweep_compiles_once_survives_a_failure_and_skips_what_is_done(
     )
 
 
-@pytest.mark.parametrize("kind", exporting.FORMATS)
-def test_an_export_scores_as_the_run_does(kind, arrays, train, tmp_path, monkeypatch):
-    X, y = blobs()
-    run = train(arrays(X := 10 * X + 50, y), {"features.scale": "standard"})
-    features = exporting.export(run, kind, out := tmp_path / "export/model")
-    assert json.loads(features.read_text())["classes"] == ["0", "1", "2"]
-    rows = run.encode(X).astype(np.float32)
-    if kind == "onnx":
-        import onnxruntime
-
-        session = onnxruntime.InferenceSession(out)
-        scores = session.run(None, {session.get_inputs()[0].name: rows})[0]
-    else:
-        import tensorflow as tf
-
-        loaded = tf.saved_model.load(str(out))
-        scores = loaded.serve(rows)
-    np.testing.assert_allclose(scores, run.predict_proba(X), atol=1e-5)
-
-    monkeypatch.setitem(exporting.FORMATS, kind, lambda model, path, rows: path.touch() or 1 / 3)
-    with pytest.raises(logreg.TrainingError, match="other probabilities"):
-        exporting.export(run, kind, tmp_path / "broken/model")
-    assert not list((tmp_path / "broken").iterdir())
-
-
 def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from keras import losses\n"
@@ -109,3 +87,27 @@ def test_a_users_loss_trains_as_the_built_in_one_does(arrays, fitted, tmp_path):
         own.predictor.coefficients, built_in.predictor.coefficients, atol=1e-6
     )
     assert own.objective == pytest.approx(built_in.objective, rel=1e-6)
+
+
+def test_the_daily_loop(customers, tmp_path, monkeypatch, no_drawing):
+    def run(*arguments):
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.stdout
+
+    monkeypatch.chdir(tmp_path)
+    customers.to_csv("churn.csv", index=False)
+    (tmp_path / "c.yaml").write_text("data: {path: churn.csv, target: churn}")
+    first, latest = (
+        json.loads(run("train", "c.yaml", f"loss.l2={l2}", "--json")) for l2 in (9, 0.01)
+    )
+    assert logreg.load("runs/c").metrics["test"] == latest["test"] != first["test"]
+    trials = json.loads(run("sweep", "c.yaml", "loss.l2=9,0.01", "--json"))["runs"]
+    assert [trial["settings"] for trial in trials.values()] == ["loss.l2=0.01", "loss.l2=9"]
+    compared = json.loads(run("compare", *map(str, Path("runs/c").iterdir()), "--json"))["runs"]
+    assert compared.keys() == {first["folder"], latest["folder"], *trials}
+    assert run("--version") == f"logreg {metadata.version('logreg')}\n"
+    scores = pd.read_csv(io.StringIO(run("predict", "runs/c", "churn.csv", "--explain", "2")))
+    parts = logreg.load("runs/c").explain(customers).drop(columns="baseline")
+    assert scores.reason_1.tolist() == parts.abs().idxmax(axis=1).tolist()
+    np.testing.assert_allclose(scores.reason_2_effect.abs(), np.sort(parts.abs())[:, -2])

@@ -43,3 +43,13 @@ def test_bad_input_raises_the_public_errors():
     X[7, 1] = np.nan
     with pytest.raises(logreg.DataError, match="NaN"):
         logreg.LogisticRegression().fit(X, y)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {0: 3}])
+def test_c_means_what_it_does_in_scikit_learn(class_weight):
+    (X, y), weights = blobs(), np.random.default_rng(0).uniform(0, 5, 203)
+    ours = LogisticRegression(C=0.02, class_weight=class_weight).fit(X, y, weights)
+    peer = linear_model.LogisticRegression(C=0.02, class_weight=class_weight, tol=1e-10)
+    np.testing.assert_allclose(ours.coef_, peer.fit(X, y, weights).coef_, atol=1e-5)
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegression(l2=1, C=1).fit(X, y)

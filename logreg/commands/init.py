@@ -12,10 +12,14 @@ TEMPLATE = """\
 data:
   path: {path}
   target: {target}  # classes: {classes}
-  test: 0.2  # the share of rows that is held out
+  # test: 0.2  # the share of rows that is held out
 {roles}
 # To overrule a role:
-# features: {{ignore: [], numeric: [], categorical: [], text: []}}
+# features:
+#   ignore: []  # likewise numeric, categorical and text
+# To let columns bend and interact, which comes close to boosting:
+#   curves: true
+#   pairs: auto
 
 # By default the exact solver finds the optimum, and chooses the L2 penalty on held-out rows.
 # For standard errors and p-values, turn the penalty off:

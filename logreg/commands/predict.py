@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -14,8 +13,9 @@ import yaml
 from logreg.config.plugins import file_of, is_plugin
 from logreg.data.new_rows import Note
 from logreg.errors import ConfigError
+from logreg.evaluation.reasons import Explainer
 from logreg.experiment.finished import Run
-from logreg.features.encoder import unseen_levels
+from logreg.experiment.scoring import Watch
 from logreg.reporting import tables
 from logreg.runtime.arrays import Inputs
 from logreg.runtime.threads import ahead, single_threaded_blas
@@ -23,15 +23,15 @@ from logreg.store.atomic import replacing
 from logreg.store.folder import CONFIG
 
 
-def predict_file(run: Run, path: Path, out: Path | None, note: Note) -> None:
+def predict_file(run: Run, path: Path, out: Path | None, note: Note, reasons: int = 0) -> None:
     """Without `out`, to standard output."""
     if out is None:
-        return _write(run, path, sys.stdout.buffer, note)
+        return _write(run, path, sys.stdout.buffer, note, reasons)
     _refuse_precious(out, path, run)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out.resolve()) as partial, partial.open("wb") as file:
-            _write(run, path, file, note)
+            _write(run, path, file, note, reasons)
     except OSError as error:
         raise ConfigError(f"{out}: cannot write it: {error.strerror}. Change --out.") from None
 
@@ -62,20 +62,22 @@ def _files_in(settings: Any, key: str = "") -> Iterator[Path]:
         yield file_of(settings) if is_plugin(settings) else Path(settings)
 
 
-def _write(run: Run, path: Path, sink: IO[bytes], note: Note) -> None:
-    predictor, unseen = run.predictor, Counter[str]()
+def _write(run: Run, path: Path, sink: IO[bytes], note: Note, reasons: int) -> None:
+    predictor, watch, explainer = run.predictor, Watch(run.predictor), Explainer(run.predictor)
 
-    def pieces() -> Iterator[pa.Table]:
-        for table, counts in ahead(scored, predictor.encoder.chunks(path, note)):
-            unseen.update(counts)
-            yield table
-
-    def scored(inputs: Inputs) -> tuple[pa.Table, dict[str, int]]:
-        probabilities = np.exp(predictor.log_probabilities(inputs))
-        counts = predictor.encoder.unseen(inputs)
-        return tables.prediction_table(predictor, inputs, probabilities), counts
+    def scored(inputs: Inputs) -> pa.Table:
+        probabilities = np.exp(predictor.of_matrix(matrix := predictor.encoder.matrix(inputs)))
+        columns = {}
+        if reasons:
+            strongest = explainer.strongest(
+                inputs, matrix, predictor.decide(probabilities), reasons
+            )
+            for rank, (chosen, effects) in enumerate(zip(*strongest, strict=True), 1):
+                columns[f"reason_{rank}"] = pa.array(explainer.names).take(chosen)
+                columns[f"reason_{rank}_effect"] = effects
+        return tables.prediction_table(predictor, inputs, probabilities, trailing=columns)
 
     with single_threaded_blas():
-        tables.write_csv(pieces(), sink)
-    for sentence in unseen_levels(unseen):
+        tables.write_csv(ahead(scored, map(watch.add, predictor.encoder.chunks(path, note))), sink)
+    for sentence in (*watch.alerts(), *run.lacks()):
         note(sentence)

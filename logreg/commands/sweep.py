@@ -19,6 +19,7 @@ from logreg.data.labels import Classes
 from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, TrainingError
 from logreg.experiment.finished import Run, load
+from logreg.experiment.holdout import default_test
 from logreg.experiment.preflight import refuse_impossible
 from logreg.experiment.prepare import prepare
 from logreg.reporting.terminal import Terminal
@@ -38,9 +39,14 @@ CHOICE = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|"[^"]*"|'[^']*'|[^,])+""")
 class Trial:
     label: str
     config: Config
+    default_test: float
+    """The same for all, so that they are judged on the same rows."""
 
 
-def sweep(source: Path, assignments: list[str], out: Path | None, terminal: Terminal) -> None:
+def sweep(
+    source: Path, assignments: list[str], out: Path | None, terminal: Terminal
+) -> dict[str, Any]:
+    """Gives each finished trial's metrics by its folder, the best first."""
     trials = _trials(source, assignments)
     parent = out or Path("runs", trials[0].config.name, "sweep")
     finished: list[tuple[Trial, Run]] = []
@@ -57,8 +63,11 @@ def sweep(source: Path, assignments: list[str], out: Path | None, terminal: Term
         terminal.line(f"Trial {number} of {len(trials)}, {trial.label}: {word}")
     if not finished:
         raise failures[0]
-    _show_ranking(finished, terminal)
+    ranked = _show_ranking(finished, terminal)
     terminal.line(f"TensorBoard: tensorboard --logdir {parent}")
+    return {
+        "runs": {str(run.folder): {"settings": trial.label} | run.metrics for trial, run in ranked}
+    }
 
 
 def _outcomes(trials: list[Trial], parent: Path) -> Iterator[tuple[Run, bool] | Exception]:
@@ -105,18 +114,22 @@ def _trials(source: Path, assignments: list[str]) -> list[Trial]:
         held_out = "evaluation.folds=5" if all(c.exact for c in configs) else "data.validation=0.1"
         configs = [load_config(source, [*point, held_out]) for point in grid]
     labels = [" ".join(a for a, axis in zip(p, axes, strict=True) if len(axis) > 1) for p in grid]
-    return [Trial(label or c.name, c) for label, c in zip(labels, configs, strict=True)]
+    test = max(map(default_test, configs))
+    return [Trial(label or c.name, c, test) for label, c in zip(labels, configs, strict=True)]
 
 
 @lru_cache(maxsize=1)
-def _loaded(data: str, features: str) -> tuple[Dataset, Classes]:
-    return load_splits(Data.model_validate_json(data), Features.model_validate_json(features))
+def _loaded(data: str, features: str, by: tuple[str, ...], test: float) -> tuple[Dataset, Classes]:
+    return load_splits(
+        Data.model_validate_json(data), Features.model_validate_json(features), by, test
+    )
 
 
 def _run(trial: Trial, parent: Path) -> tuple[Run, bool]:
     """A trial's folder is named for its settings and data, so a repeated sweep finds it again."""
     config, quiet = trial.config, Terminal(quiet=True)
-    loaded = _loaded(config.data.model_dump_json(), config.features.model_dump_json())
+    sections = config.data.model_dump_json(), config.features.model_dump_json()
+    loaded = _loaded(*sections, config.evaluation.by, trial.default_test)
     refuse_impossible(prepared := prepare(*loaded, config))
     digest = hashlib.sha256((to_yaml(config) + prepared.fingerprint).encode()).hexdigest()[:8]
     readable = re.sub(r"[^\w.=+-]+", "_", re.sub(r"(^| )\w+\.(?=[\w.]+=)", r"\1", trial.label))
@@ -128,7 +141,7 @@ def _run(trial: Trial, parent: Path) -> tuple[Run, bool]:
     return runner.start(prepared, RunFolder.claim(folder.path, config.name), quiet), True
 
 
-def _show_ranking(finished: list[tuple[Trial, Run]], terminal: Terminal) -> None:
+def _show_ranking(finished: list[tuple[Trial, Run]], terminal: Terminal) -> list[tuple[Trial, Run]]:
     by_folds = all("cross_validation" in run.metrics for _, run in finished)
     split = "cross_validation" if by_folds else "validation"
 
@@ -144,3 +157,4 @@ def _show_ranking(finished: list[tuple[Trial, Run]], terminal: Terminal) -> None
     terminal.table(("Rank", "Settings", *(f"{split} {name}" for name in names), "Folder"), rows)
     for sentence in min(finished, key=loss)[1].metrics["attention"]:
         terminal.line(sentence, "yellow")
+    return sorted(finished, key=loss)

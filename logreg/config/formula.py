@@ -97,8 +97,7 @@ class _Parser:
         kept = [
             product
             for product in ordered
-            if product
-            and not any(v in offsets or (v.is_plain and v.column in fixed) for v in product)
+            if product[1:] or (product and product[0] not in [*offsets, *map(Variable, fixed)])
         ]
         if not kept:
             raise ConfigError("features.formula: it leaves no term to fit. Name a column.")

@@ -17,7 +17,7 @@ Source: TypeAlias = str | PathLike[str] | Mapping[str, Any]
 Overrides: TypeAlias = Mapping[str, Any] | list[str]
 
 
-def load_config(source: Source, overrides: Overrides | None = None) -> Config:
+def load_config(source: Source, *overrides: Overrides | None) -> Config:
     draft = _draft(source, overrides)
     _drop_replaced(draft)
     config = _without_idle_settings(draft)
@@ -53,17 +53,17 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump(settings_of(config), sort_keys=False, allow_unicode=True)
 
 
-def _draft(source: Source, overrides: Overrides | None) -> Draft:
+def _draft(source: Source, overrides: tuple[Overrides | None, ...]) -> Draft:
     if isinstance(source, Mapping):
         layers = with_parents(mapping_layer(source, "config"))
     else:
         layers = file_layers(Path(source))
         layers[-1].settings.setdefault("name", Path(source).stem.lstrip(".")[:100])
     place = layers[-1].place
-    if isinstance(overrides, list):
-        layers += with_parents(assignment_layer(overrides))
-    elif overrides:
-        layers += with_parents(mapping_layer(overrides, "overrides"))
+    for each in filter(None, overrides):
+        layers += with_parents(
+            assignment_layer(each) if isinstance(each, list) else mapping_layer(each, "overrides")
+        )
     return Draft(layers, place)
 
 

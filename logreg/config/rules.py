@@ -15,6 +15,7 @@ from logreg.config.schema import (
     Config,
     Data,
     Features,
+    Floor,
     Layout,
     Schedule,
     Training,
@@ -50,7 +51,7 @@ def defaults(config: Config) -> dict[str, Any]:
 
 
 def _gives_table(adapter: str) -> bool:
-    return adapter in ("table", "penguins") or is_plugin(adapter)
+    return adapter in ("table", "penguins", "frame") or is_plugin(adapter)
 
 
 def _adapter_for(data: Data) -> str:
@@ -84,10 +85,14 @@ def idle_settings(config: Config) -> Iterator[Objection]:
     data, adapter = config.data, config.data.adapter
     by_adapter = (f"with the {adapter} adapter. Remove it", "data.adapter", "data.path")
     if adapter != "table":
-        yield from idle("data", (*Layout.model_fields, "stream"), *by_adapter)
+        of_cells = ("missing", "decimal", "day_first") if adapter == "frame" else ()
+        yield from idle("data", {*Layout.model_fields, "stream"} - {*of_cells}, *by_adapter)
     if not _gives_table(adapter):
-        yield from idle("data", ("target", "weight", "group", "time"), *by_adapter)
+        yield from idle("data", ("target", "weight", "trials", "group", "time"), *by_adapter)
+        yield from idle("evaluation", ["by"], *by_adapter)
         yield from idle("features", Features.model_fields.keys() - {"scale"}, *by_adapter)
+    if adapter == "frame":
+        yield from idle("data", ("path", "url", "sha256"), *by_adapter)
     if adapter in ("mnist", "penguins", "python"):
         yield from idle("data", ["path"], *by_adapter)
     if adapter in ("mnist", "penguins", "python", "idx"):
@@ -110,11 +115,12 @@ def idle_settings(config: Config) -> Iterator[Objection]:
         yield from idle("loss", ["gamma"], "unless loss.name is focal", "loss.name")
     if is_plugin(config.loss.name):
         yield from idle("loss", ["label_smoothing"], "with your own loss. Remove it", "loss.name")
-    if not config.unpenalised:
-        reason = "unless the fit is exact and unpenalised. Remove it, or set loss.l2 to 0"
-        causes = ("loss.l2", "loss.l1", "optimizer.name")
-        yield from idle("features", ["reference"], reason, *causes)
-        yield from idle("model", ["reference_class"], reason, *causes)
+    if data.weight is None:
+        yield from idle("data", ["weight_kind"], "without data.weight. Remove it", "data.weight")
+    if data.trials is not None:
+        yield from idle(
+            "data", ("positive", "label_map"), "beside data.trials. Remove it", "data.trials"
+        )
 
     for name, owner in (("replicas", "mirrored"), ("timeout", "multi_worker")):
         if config.strategy.name != owner:
@@ -147,6 +153,9 @@ def conflicts(config: Config) -> Iterator[Objection]:
         yield Objection("loss.label_smoothing", gradient_only)
     if loss.firth and not config.unpenalised:
         yield Objection("loss.firth", "needs the exact solver and no l1 or l2. Remove one of them.")
+    floor = config.evaluation.threshold
+    if isinstance(floor, Floor) and (floor.recall is None) == (floor.precision is None):
+        yield Objection("evaluation.threshold", "takes either recall or precision. Give one.")
     clips = [key for key in config.optimizer.arguments if key.endswith(("clipnorm", "clipvalue"))]
     if len(clips) > 1:
         yield Objection(f"optimizer.{clips[1]}", f"cannot be combined with {clips[0]}. Keep one.")
@@ -211,7 +220,7 @@ def _data_conflicts(data: Data) -> Iterator[Objection]:
         yield Objection("data.adapter", f"{data.adapter} is not an adapter. {advice}")
     elif data.adapter == "python":
         yield from plugin_conflicts("data.loader", data.loader or "")
-    elif data.path is None and data.adapter not in ("mnist", "penguins"):
+    elif data.path is None and data.adapter not in ("mnist", "penguins", "frame"):
         yield Objection("data.path", "is required: name the file to train on.")
     if data.url and not data.sha256:
         yield Objection("data.url", "needs data.sha256, so that the download can be checked.")

@@ -18,7 +18,7 @@ from logreg.config.values import (
     spelled_as,
 )
 
-ADAPTERS = ("mnist", "penguins", "table", "idx", "npz", "libsvm", "python")
+ADAPTERS = ("mnist", "penguins", "table", "idx", "npz", "libsvm", "python", "frame")
 LOSSES = ("cross_entropy", "focal")
 STRATEGIES = ("auto", "cpu", "gpu", "mirrored", "multi_worker")
 
@@ -67,7 +67,7 @@ class Layout(Section):
 class Data(Layout):
     adapter: Annotated[str, spelled_as(ADAPTERS)] = ""
     """`mnist`, `penguins`, `table`, `idx`, `npz`, `libsvm`, `python` or `file.py:function`.
-    Default: from the path."""
+    Default: from the path. `logreg.train(data=…)` records `frame`."""
     path: Path | None = None
     """The training file. For `idx`, the folder that holds the four files."""
     url: str | None = None
@@ -88,13 +88,18 @@ class Data(Layout):
     """Labels to rename or merge, as `{old: new}`."""
     weight: Text | None = None
     """A column of row weights."""
+    weight_kind: Literal["sampling", "frequency"] | None = None
+    """`frequency`: a row stands for that many. `sampling`, the default: only the ratios between
+    weights count. Needed for standard errors if the weights are whole numbers."""
+    trials: Text | None = None
+    """A column of trials. The target is then the count, or the share, of their successes."""
     group: Text | None = None
     """A column whose rows stay together in splits and folds, such as a patient id."""
     time: Text | None = None
     """A column of dates or numbers. Held-out rows are then later than training rows."""
     test: NonNegative | None = None
-    """A share (below 1) or a count of rows to test on. Default: 0.2, unless the data brings its
-    own test rows."""
+    """A share (below 1) or a count of rows to test on. Default: the data's own test rows; else
+    0 for an exact fit without a penalty, and 0.2 for any other."""
     validation: NonNegative | None = None
     """Likewise, for validation. Default: 0, or 0.1 where training watches a validation metric;
     for `mnist`, the first 5,000 training images."""
@@ -130,7 +135,9 @@ class Features(Section):
     text: Texts = ()
     """Columns to read as free text."""
     reference: dict[Text, Text] = {}
-    """The baseline level of a column in an unpenalised fit. Default: its first level."""
+    """The level of a column that odds ratios compare with. Default: its first."""
+    missing: Literal["impute", "drop"] = "impute"
+    """`drop` trains and tests on complete rows only."""
     polynomial: Annotated[Count, Field(le=20)] = 1
     """Add products of the numeric columns up to this degree, before scaling."""
     formula: Text | None = None
@@ -151,7 +158,7 @@ class Model(Section):
     initial_bias: Number = 0.0
     """Where a gradient optimizer starts the bias. Weights start at zero."""
     reference_class: Text | None = None
-    """The baseline class of an unpenalised softmax. Default: the first."""
+    """The class that a softmax's odds ratios compare with. Default: the first."""
 
 
 class Loss(Section):
@@ -257,12 +264,22 @@ class Costs(Section):
     """The cost of a miss."""
 
 
+class Floor(Section):
+    recall: Annotated[Positive, Field(le=1)] | None = None
+    """The highest threshold that finds this share of the positives."""
+    precision: Annotated[Positive, Field(le=1)] | None = None
+    """The lowest threshold at which this share of the flagged rows is positive."""
+
+
 class Evaluation(Section):
-    threshold: Annotated[Positive, Field(lt=1)] | Literal["f1", "youden"] | Costs = 0.5
+    threshold: Annotated[Positive, Field(lt=1)] | Literal["f1", "youden"] | Costs | Floor = 0.5
     """The probability from which a row counts as positive: a number, or the best by `f1`,
-    `youden` or `{false_positive: 1, false_negative: 5}`."""
+    `youden`, `{false_positive: 1, false_negative: 5}`, `{recall: 0.8}` or `{precision: 0.9}`."""
     folds: Annotated[Count, Field(ge=2, le=1000)] | None = None
-    """Also report metrics cross-validated on the training rows."""
+    """Also report metrics cross-validated on the training rows. Default: 5 for a small fit that
+    takes every row by default."""
+    by: Texts = ()
+    """Columns by whose levels the held-out figures are broken down."""
 
 
 class Config(Section):
@@ -289,5 +306,5 @@ class Config(Section):
 
     @property
     def unpenalised(self) -> bool:
-        """An exact fit without a penalty: the only kind with reference levels and inference."""
+        """An exact fit without a penalty: the only kind with standard errors."""
         return self.exact and self.loss.l2 == 0 and self.loss.l1 == 0

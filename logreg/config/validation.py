@@ -1,6 +1,7 @@
 """Check a draft's types and Keras arguments, and word the first mistake for the user."""
 
 import re
+from collections import Counter
 from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
@@ -71,8 +72,16 @@ def _worded(error: ValidationError, draft: Draft, prefix: Key) -> ConfigError:
         return key
 
     # A misspelt key often causes the other errors, and the deepest one is the most specific.
+    # A key that another member of a union knows is no misspelling.
+    unknown = Counter(setting(e["loc"]) for e in error.errors() if e["type"] == "extra_forbidden")
+    errors = [
+        e
+        for e in error.errors()
+        if e["type"] != "extra_forbidden"
+        or unknown[setting(e["loc"])] >= len(_models_at(setting(e["loc"])[:-1]))
+    ] or error.errors()
     details = sorted(
-        error.errors(), key=lambda e: (e["type"] != "extra_forbidden", -len(setting(e["loc"])))
+        errors, key=lambda e: (e["type"] != "extra_forbidden", -len(setting(e["loc"])))
     )
     key = setting(details[0]["loc"])
     if details[0]["type"] == "extra_forbidden":
@@ -109,14 +118,21 @@ def _expectation(detail: dict[str, Any]) -> str:
     return plain.get(detail["type"], str(detail["msg"]).removeprefix("Input should be "))
 
 
+def _models_at(key: Key) -> list[Any]:
+    models: list[Any] = [Config]
+    for part in map(str, key):
+        annotations = [m.model_fields[part].annotation for m in models if part in m.model_fields]
+        models = [m for a in annotations for m in (a, *get_args(a)) if hasattr(m, "model_fields")]
+    return models
+
+
 def _advice_on_key(key: Key) -> str:
-    model: Any = Config
-    for part in key[:-1]:
-        annotation = model.model_fields[str(part)].annotation
-        model = next(m for m in (annotation, *get_args(annotation)) if hasattr(m, "model_fields"))
-    name = str(key[-1])
-    if not nearest(name, model.model_fields):
+    name, known = (
+        str(key[-1]),
+        [name for model in _models_at(key[:-1]) for name in model.model_fields],
+    )
+    if not nearest(name, known):
         for section, field in Config.model_fields.items():
             if name in getattr(field.annotation, "model_fields", ()):
                 return f"Did you mean {section}.{name}?"
-    return suggestion(name, model.model_fields)
+    return suggestion(name, known)

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from logreg.config.schema import Data, Features
 from logreg.data.copies import merged
 from logreg.data.folds import Fold, folds
 from logreg.data.tables.frame import Frame
@@ -30,6 +29,9 @@ class Rows:
     copies: Integers | None = None
     """A number that only a row's copies share, in any split."""
     storage: Storage = MEMORY
+    are_counted: bool = False
+    """Whether a weight is the number of rows that its row stands for. Else only ratios count."""
+    subgroups: Frame | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -43,18 +45,21 @@ class Rows:
 
     @property
     def observations(self) -> float:
-        """Row weights count as frequencies."""
-        return float(len(self) if self.weights is None else self.weights.sum())
+        return float(
+            self.weights.sum() if self.are_counted and self.weights is not None else len(self)
+        )
 
     def take(self, indices: Integers) -> Self:
-        """The rows at these ascending positions. A run of neighbours is not copied."""
+        """The rows at these ascending positions, which may repeat. Neighbours are not copied."""
         adjacent = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
+        adjacent = adjacent and bool((indices[1:] > indices[:-1]).all())
         chosen = slice(indices[0], indices[-1] + 1) if adjacent else indices
         inputs = self.inputs.take(chosen) if isinstance(self.inputs, Frame) else self.inputs[chosen]
         names = ("labels", "numbers", "weights", "groups", "times", "copies")
         arrays = {name: getattr(self, name) for name in names}
         by_row = {n: self.storage.taken(a, chosen) for n, a in arrays.items() if a is not None}
-        return replace(self, inputs=inputs, **by_row)  # type: ignore[arg-type]
+        subgroups = self.subgroups and self.subgroups.take(chosen)
+        return replace(self, inputs=inputs, subgroups=subgroups, **by_row)  # type: ignore[arg-type]
 
     def folds(self, count: int, seed: int) -> list[Fold]:
         made = folds(self.labels, count, seed, self.units, self.times)
@@ -83,6 +88,8 @@ class Dataset:
     source: Source = field(default_factory=Source)
     validate_on_first_rows: bool = False
     notes: tuple[str, ...] = ()
+    default_test: float | None = None
+    """The share of test rows, if neither the config nor the data had a say."""
 
     @property
     def splits(self) -> dict[str, Rows]:
@@ -90,4 +97,5 @@ class Dataset:
         return {name: rows for name, rows in named.items() if rows is not None}
 
 
-Adapter = Callable[[Data, Features], Dataset]
+Adapter = Callable[..., Dataset]
+"""From `Data` and `Features`. That of a table also takes `by`, the columns of subgroups."""

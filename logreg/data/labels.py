@@ -115,11 +115,13 @@ def _classes_of(rows: Rows, label_map: Mapping[str, str]) -> tuple[Classes, list
         raise DataError(f"{rows.place}: {found}. Two classes are needed: check data.target.")
     fractional = numeric and any(not float(name).is_integer() for name in names)
     mostly_unique = len(names) > (2 if fractional else 20) and len(names) > len(rows) / 2
-    if mostly_unique or (fractional and len(names) > MOST_FRACTIONAL_CLASSES):
+    are_shares = fractional and len(names) > 3 and all(0 <= float(name) <= 1 for name in names)
+    if mostly_unique or are_shares or (fractional and len(names) > MOST_FRACTIONAL_CLASSES):
         raise DataError(
             f"{rows.place}: the target has {len(names):,} different values in {len(rows):,} rows "
             f"({listed(names, 3)}), so it is continuous or an identifier, not a class. "
-            "Set data.target to the column of classes, or bin the values."
+            "Set data.target to the column of classes, or bin the values. If they are counts or "
+            "shares of successes, name the column of their totals in data.trials."
         )
     if not numeric and len(names) > 2:
         _refuse_strays(rows, codes, texts, counts)

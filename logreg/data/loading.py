@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +16,18 @@ from logreg.data.splits import split
 from logreg.data.tables.schema import FEATURE_ROLES
 
 
-def load_splits(data: Data, features: Features) -> tuple[Dataset, Classes]:
+def load_splits(
+    data: Data, features: Features, by: tuple[str, ...], default_test: float, frame: Any = None
+) -> tuple[Dataset, Classes]:
     if data.path:
         ensure_present(data.path, data.url, data.sha256)
     module = "custom" if is_plugin(data.adapter) else data.adapter
     adapter: Adapter = import_module(f"logreg.data.adapters.{module}").load
-    dataset, classes = with_classes(adapter(data, features), data.label_map, data.positive)
-    return split(_with_copies(dataset), data), classes
+    extras = ({"by": by} if by else {}) | ({} if frame is None else {"frame": frame})
+    dataset = adapter(data, features, **extras)
+    dataset, classes = with_classes(dataset, data.label_map, data.positive)
+    dataset = dataset if dataset.train.are_counted else _with_copies(dataset)
+    return split(dataset, data, default_test), classes
 
 
 def _with_copies(dataset: Dataset) -> Dataset:

@@ -10,17 +10,16 @@ from logreg.data.folds import shuffled_by_stratum, time_rank, units_of
 from logreg.errors import DataError
 from logreg.runtime.arrays import Array, Integers, Mask
 
-DEFAULT_TEST_SHARE = 0.2
 
-
-def split(dataset: Dataset, data: Data) -> Dataset:
+def split(dataset: Dataset, data: Data, default_test: float) -> Dataset:
     train, test, validation = dataset.train, dataset.test, dataset.validation
     rng, total = np.random.default_rng(data.seed), len(train)
     if test is not None and data.test:
         raise DataError(
             f"data.test: {test.place} already brings test rows. Remove the setting, or make it 0."
         )
-    test_size = DEFAULT_TEST_SHARE if data.test is None and test is None else data.test
+    if (test_size := data.test) is None and test is None:
+        dataset = replace(dataset, default_test=(test_size := default_test))
     if test_size == 0:
         test = None
     elif test_size:

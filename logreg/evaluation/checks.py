@@ -1,7 +1,10 @@
 """Signs that held-out figures are too good to be true, or mean little."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from logreg.data.copies import FEW_COPIES, surplus
 from logreg.data.dataset import Dataset, Rows
@@ -9,16 +12,52 @@ from logreg.data.labels import Classes
 from logreg.data.tables.schema import TableSchema
 from logreg.evaluation.intervals import Interval
 from logreg.evaluation.metrics import Metrics
+from logreg.evaluation.scores import Scores
 from logreg.runtime.arrays import Array, Integers, Mask
 from logreg.runtime.threads import spans
 
 RARE_BELOW_ROWS, RARE_BELOW_SHARE = 20, 0.01
 LEAST_GAIN = 0.01
 """Of the baseline's log loss, where the ranking may be luck."""
+LARGE_SHIFT, LARGE_TILT, CLEAR = 0.25, 1.5, 3.5
+"""In log-odds, as a factor on the slope, and in standard errors."""
 LEAK_SAMPLE = 20_000
 LEAK_SHARE = 0.02
 LEAST_EXPECTED_CHANGES = 10
 SORTED_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Miscalibration:
+    label: int
+    """The class whose probabilities are furthest off."""
+    expected: float
+    observed: float
+    slope: float | None
+    """If that is what is wrong."""
+
+
+def miscalibration(scores: Scores, is_held_out: bool, is_weighted: bool) -> Miscalibration | None:
+    """A large error that is no chance. Where class weights are its likely cause, any large one."""
+    if scores.positive is None and not is_weighted:
+        return None
+    shares = scores.weights / scores.weights.sum()
+    expected = np.array([np.exp(own) @ shares for own in scores.log_probabilities.T])
+    observed = np.bincount(scores.labels, shares, len(expected))
+    shifts = np.nan_to_num(special.logit(expected) - special.logit(observed), posinf=0, neginf=0)
+    label = int(np.abs(shifts).argmax()) if scores.positive is None else scores.positive
+    intercept, slope = scores.recalibration
+    is_shifted = abs(shifts[label]) > LARGE_SHIFT and (
+        is_weighted or abs(intercept.value) > CLEAR * intercept.error
+    )
+    is_tilted = (
+        abs(slope.value - 1) > CLEAR * slope.error and not 1 / LARGE_TILT < slope.value < LARGE_TILT
+    )
+    if is_shifted or (is_tilted and is_held_out):
+        return Miscalibration(
+            label, expected[label], observed[label], None if is_shifted else slope.value
+        )
+    return None
 
 
 def leaking_columns(rows: Rows, table: TableSchema) -> list[str]:
@@ -66,7 +105,7 @@ def copies_of_training_rows(dataset: Dataset) -> dict[str, int]:
 
 
 def rare_classes(rows: Rows, classes: Classes) -> dict[str, int]:
-    counts = np.bincount(rows.labels, minlength=len(classes))
+    counts = np.bincount(rows.labels, rows.weights if rows.are_counted else None, len(classes))
     rare = (counts < RARE_BELOW_ROWS) | (counts < RARE_BELOW_SHARE * counts.max())
     return {classes.names[k]: int(counts[k]) for k in np.flatnonzero(rare)}
 

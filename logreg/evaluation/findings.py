@@ -1,5 +1,6 @@
 """The facts of a run. `experiment` fills them in, and `reporting` only words and draws them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,11 +9,10 @@ import pandas as pd
 from logreg.config import Config
 from logreg.data.labels import Classes
 from logreg.evaluation.boundary import Boundary
-from logreg.evaluation.intervals import Interval
-from logreg.evaluation.metrics import Calibration, Metrics, PerClass
-from logreg.evaluation.mistakes import Mistake
+from logreg.evaluation.judgement import Judgement
+from logreg.evaluation.matters import Entry
+from logreg.evaluation.metrics import Metrics
 from logreg.evaluation.predictor import Predictor
-from logreg.evaluation.scores import Scores
 from logreg.features.terms import ColumnLoss
 from logreg.model.objective import Penalty, PenaltyPath
 from logreg.runtime.arrays import Floats, Mask
@@ -36,21 +36,32 @@ class DataFacts:
     """Each one's name, role and details."""
     lost_columns: list[tuple[str, ColumnLoss]] = field(default_factory=list)
     leaks: list[str] = field(default_factory=list)
+    filled: dict[str, int] = field(default_factory=dict)
+    """By column: the blanks among the training rows' numbers."""
 
 
 @dataclass(frozen=True)
 class Inference:
     coefficients: Floats
     """The same fit, with zeros for collinear columns."""
+    centred: Floats
+    """Those, for the columns as the solver saw them."""
+    covariance: Floats
+    """Of `centred`, flattened."""
     errors: Floats
     """In the columns' own units. NaN where there is none."""
     collinear: Mask
     """By column, bias last."""
     separated: Mask
     """By coefficient."""
-    marginal_effects: Floats
-    """The mean slope of each output's probability along each column, in its own units."""
     statistics: dict[str, float]
+    tests: dict[str, tuple[int, float]] = field(default_factory=dict)
+    """By term: the degrees of freedom, and χ²."""
+    profiles: Sequence[Floats] = ()
+    """Of Firth's fit: the lower ends, the upper ends and the p-values, where they were computed."""
+    effects: pd.DataFrame | None = None
+    effect_rows: int = 0
+    """If the effects were averaged over a sample, its size."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,8 @@ class Fit:
     best_epoch: int | None = None
     inference: Inference | None = None
     reference_class: int | None = None
+    is_unpenalised: bool = False
+    """Whether it is exact, and without a penalty."""
     steering: frozenset[int] = frozenset()
     """The positions of the callbacks that shaped it. Folds run only these."""
 
@@ -78,21 +91,21 @@ class Findings:
     device: str
     metrics: dict[str, Metrics]
     """By split."""
-    headline: str
-    """The most trustworthy split that there is. The next five describe it."""
-    scores: Scores
-    intervals: dict[str, Interval]
-    baseline: Metrics
-    per_class: PerClass
-    calibration: Calibration
-    beats_baseline: bool
+    headline: Judgement
+    """Of the most trustworthy split that there is."""
+    equivalent_threshold: float | None
+    """Of two classes: the one that does what the class weights do."""
     coefficients: pd.DataFrame
-    strongest: pd.DataFrame
-    """Some of those, each with a `bar` from −1 to 1."""
+    shown_coefficients: pd.DataFrame | None
+    """Of an unpenalised fit: some of those, each with a `bar` from −1 to 1."""
+    terms: pd.DataFrame
+    matters: list[Entry]
+    entry_count: int
     separated: list[str]
     collinear: list[str]
-    mistakes: list[Mistake]
     boundary: Boundary | None
+    fingerprints: dict[str, str]
+    """By split. Equal for runs that had the same rows."""
 
     def document(self) -> dict[str, Any]:
         """The content of `metrics.json`."""
@@ -117,10 +130,8 @@ class Findings:
                 "device": self.device,
             },
             **self.metrics,
-            "headline": {
-                "split": self.headline,
-                "intervals": self.intervals,
-                "baseline": self.baseline,
-            },
+            "headline": {"split": self.headline.split} | self.headline.document(),
+            **({"subgroups": self.headline.subgroups} if self.headline.subgroups else {}),
+            "fingerprints": self.fingerprints,
             **({"inference": statistics} if statistics else {}),
         }

@@ -17,12 +17,16 @@ Interval = tuple[float, float]
 
 
 def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
-    counts = np.bincount(scores.labels, minlength=len(scores.confusion))
+    counts = np.bincount(
+        scores.labels, scores.weights if scores.are_counted else None, len(scores.confusion)
+    )
     rarest, total = int(counts[counts > 0].min()), scores.weights.sum()
     result = {}
 
     def variance(influences: Floats) -> float:
         parts = influences * scores.weights
+        if scores.are_counted and scores.groups is None:
+            return float(parts @ influences)
         draws = parts if scores.groups is None else np.bincount(scores.groups, parts)
         return float(draws @ draws)
 
@@ -33,7 +37,7 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
             result[name] = wilson(value, value * (1 - value) / spread if has_spread else size)
 
     correct = scores.labels == scores.predicted
-    share("accuracy", (correct - (metrics["accuracy"] or 0)) / total, len(correct))
+    share("accuracy", (correct - (metrics["accuracy"] or 0)) / total, scores.count)
     for name, values in (("log_loss", scores.losses), ("brier", scores.squared_errors)):
         if (mean := metrics[name]) and len(values) > 1:
             # On the log scale, because a few confident mistakes skew the mean upward.
@@ -41,7 +45,11 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
             result[name] = mean / factor, mean * factor
     share("roc_auc", _auc_influences(scores), rarest)
     judged = np.isin(scores.labels, scores.judged)
-    draws = judged.sum() if scores.groups is None else len(np.unique(scores.groups[judged]))
+    draws = (
+        counts[scores.judged].sum()
+        if scores.groups is None
+        else len(np.unique(scores.groups[judged]))
+    )
     share("pr_auc", None, float(draws))
     share("f1", _f1_influences(scores), rarest)
     return {name: (float(low), float(high)) for name, (low, high) in result.items()}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from logreg.evaluation.scores import Scores, of_class
-from logreg.runtime.arrays import Floats
+from logreg.runtime.arrays import Floats, Integers
 
-CALIBRATION_BINS = 10
+CALIBRATION_BINS, TOP_5_FROM = 10, 20
 Z = 1.959963984540054
 
 Metrics = dict[str, float | None]
@@ -69,9 +69,30 @@ METRICS: dict[str, Callable[[Scores], float]] = {
 }
 
 
+OF_TWO_CLASSES: dict[str, Callable[[Scores], float]] = {
+    "sensitivity": METRICS["recall"],
+    "specificity": lambda scores: per_class(scores).recall[1 - scores.judged[0]],
+    "calibration_intercept": lambda scores: scores.recalibration[0].value,
+    "calibration_slope": lambda scores: scores.recalibration[1].value,
+}
+
+
+def _top_5(scores: Scores) -> float:
+    """Ties go to the earlier class, as they do in a prediction."""
+
+    def is_among(logs: Floats, labels: Integers) -> Floats:
+        own, earlier = of_class(logs, labels)[:, None], np.arange(logs.shape[1]) < labels[:, None]
+        above = np.count_nonzero((logs > own) | ((logs == own) & earlier), axis=1)
+        return np.asarray(above < 5, float)
+
+    return _mean(scores, scores.storage.by_row(is_among, scores.log_probabilities, scores.labels))
+
+
 def measure(scores: Scores) -> Metrics:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        values = {name: float(metric(scores)) for name, metric in METRICS.items()}
+    metrics = METRICS | ({} if scores.positive is None else OF_TWO_CLASSES)
+    metrics |= {"top_5_accuracy": _top_5} if len(scores.confusion) >= TOP_5_FROM else {}
+    with np.errstate(all="ignore"):
+        values = {name: float(metric(scores)) for name, metric in metrics.items()}
     return {name: value if np.isfinite(value) else None for name, value in values.items()}
 
 
@@ -104,9 +125,14 @@ def calibration(scores: Scores) -> Calibration:
     bins = by_row(np.quantile(chances, np.arange(1, count) / count).searchsorted, chances)
     totals = np.bincount(bins, scores.weights)
     filled = totals > 0
+    sizes = (
+        totals
+        if scores.are_counted
+        else totals**2 / np.maximum(np.bincount(bins, scores.weights**2), 1e-300)
+    )
     means = (np.bincount(bins, scores.weights * v)[filled] for v in (chances, labels == shown))
     expected, observed = (mean / totals[filled] for mean in means)
-    return Calibration(expected, observed, *wilson(observed, np.bincount(bins)[filled] * 1.0))
+    return Calibration(expected, observed, *wilson(observed, sizes[filled].astype(float)))
 
 
 def wilson(share: float | Floats, size: float | Floats) -> tuple[Floats, Floats]:

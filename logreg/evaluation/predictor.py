@@ -1,11 +1,12 @@
 """Everything needed to score rows. Test scoring, `predict`, `evaluate` and `load` all use it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from logreg.data.labels import Classes
+from logreg.evaluation.drift import Summaries
 from logreg.features import Encoder
 from logreg.matrices import Matrix
 from logreg.model.objective import log_probabilities
@@ -45,6 +46,9 @@ class Scorer:
 @dataclass(frozen=True, kw_only=True)
 class Predictor(Scorer):
     encoder: Encoder
+    means: Floats = field(default_factory=lambda: np.zeros(0))
+    """The average training row: its features, and then any offsets. Folds have none."""
+    summaries: Summaries | None = None
 
     def log_probabilities(self, inputs: Inputs) -> Floats:
         return self.of_matrix(self.encoder.matrix(inputs))

@@ -1,15 +1,17 @@
 """A model's probabilities beside the true classes, and the counts that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from logreg.data.dataset import Rows
 from logreg.evaluation.predictor import Predictor
+from logreg.evaluation.recalibration import Estimate, recalibrated
 from logreg.matrices import Matrix
-from logreg.runtime.arrays import Array, Floats, Integers
+from logreg.runtime.arrays import Array, Floats, Integers, Mask
 from logreg.runtime.storage import MEMORY, Storage
 from logreg.runtime.threads import in_threads
 
@@ -131,16 +133,24 @@ class Scores:
     groups: Integers | None
     positive: int | None
     storage: Storage = MEMORY
+    are_counted: bool = False
+    subgroups: dict[str, pd.Categorical] = field(default_factory=dict)
 
     @classmethod
     def of(cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None) -> Self:
         is_large = (count := len(predictor.classes)) > 2 and count * len(rows) > MOST_IN_FLOAT64
         matrix = matrix or predictor.encoder.matrix(rows.inputs)
         logs = predictor.of_matrix(matrix, np.float32 if is_large else np.float64)
+        return cls.of_logs(predictor, rows, logs)
+
+    @classmethod
+    def of_logs(cls, predictor: Predictor, rows: Rows, logs: Floats) -> Self:
         weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
         predicted = rows.storage.by_row(lambda p: predictor.decide(np.exp(p)).astype("i4"), logs)
         positive = predictor.classes.positive
-        return cls(logs, predicted, rows.labels, weights, rows.units, positive, rows.storage)
+        subgroups = dict(rows.subgroups.columns) if rows.subgroups else {}
+        by_row = logs, predicted, rows.labels, weights, rows.units
+        return cls(*by_row, positive, rows.storage, rows.are_counted, subgroups)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -150,7 +160,29 @@ class Scores:
         groups = None if parts[0].groups is None else join("groups")
         logs, predicted = join("log_probabilities"), join("predicted")
         by_row = logs, predicted, join("labels"), join("weights"), groups
-        return cls(*by_row, parts[0].positive, parts[0].storage)
+        first, joined = parts[0], pd.api.types.union_categoricals
+        subgroups = {
+            name: joined([part.subgroups[name] for part in parts]) for name in first.subgroups
+        }
+        return cls(*by_row, first.positive, first.storage, first.are_counted, subgroups)
+
+    def where(self, chosen: Mask) -> Self:
+        by_row = self.log_probabilities, self.predicted, self.labels, self.weights, self.groups
+        kept: Any = (None if array is None else array[chosen] for array in by_row)
+        return type(self)(*kept, self.positive, self.storage, self.are_counted)  # type: ignore[call-arg]
+
+    @property
+    def count(self) -> int:
+        """Of the rows that these stand for."""
+        return round(self.weights.sum()) if self.are_counted else len(self.labels)
+
+    @cached_property
+    def recalibration(self) -> tuple[Estimate, Estimate]:
+        """The calibration intercept and slope, of two classes."""
+        if self.positive is None:
+            return Estimate(), Estimate()
+        by_row = self.log_probabilities, self.labels, self.weights, self.positive
+        return recalibrated(*by_row, slope=False), recalibrated(*by_row, slope=True)
 
     @cached_property
     def losses(self) -> Floats:

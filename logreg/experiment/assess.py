@@ -6,23 +6,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from logreg.data.dataset import Rows
 from logreg.data.tables.cells import describe
 from logreg.data.tables.schema import TableSchema
 from logreg.evaluation import checks
 from logreg.evaluation.boundary import boundary_of
-from logreg.evaluation.coefficients import coefficient_table, strongest
+from logreg.evaluation.drift import Summaries
 from logreg.evaluation.findings import DataFacts, Findings, Fit
-from logreg.evaluation.intervals import intervals
+from logreg.evaluation.judgement import Judgement
 from logreg.evaluation.lost_columns import lost_columns
-from logreg.evaluation.metrics import baseline, calibration, measure, over_folds, per_class
-from logreg.evaluation.mistakes import worst_mistakes
+from logreg.evaluation.matters import what_matters
+from logreg.evaluation.metrics import measure, over_folds
+from logreg.evaluation.odds import Odds
 from logreg.evaluation.scores import Scores
+from logreg.evaluation.tables import coefficient_table, shown_coefficients, term_table
 from logreg.experiment.fit import out_of_fold
-from logreg.experiment.prepare import Prepared
+from logreg.experiment.prepare import Prepared, checksum
 from logreg.features import Encoder
+from logreg.matrices import evenly_drawn
+from logreg.runtime.threads import single_threaded_blas
 from logreg.strategies import Devices
 
 TRUSTED_FIRST = ("test", "cross_validation", "validation", "train")
+SAMPLE_ROWS = 2000
 
 
 def assess_data(prepared: Prepared) -> DataFacts:
@@ -32,7 +38,7 @@ def assess_data(prepared: Prepared) -> DataFacts:
         unseen.update(encoder.unseen(rows.inputs))
     facts = DataFacts(
         classes=prepared.classes,
-        rows={split: len(rows) for split, rows in dataset.splits.items()},
+        rows={split: round(rows.observations) for split, rows in dataset.splits.items()},
         features=encoder.width,
         notes=dataset.notes,
         image_shape=dataset.source.image_shape,
@@ -44,7 +50,28 @@ def assess_data(prepared: Prepared) -> DataFacts:
         return facts
     lost = list(lost_columns(train, table, encoder.terms, prepared.config.features))
     leaks = checks.leaking_columns(train, table)
-    return replace(facts, columns=list(_columns(table, encoder)), lost_columns=lost, leaks=leaks)
+    filled = {n: count for term in encoder.terms for n, count in term.filled().items()}
+    facts = replace(facts, columns=list(_columns(table, encoder)))
+    return replace(facts, lost_columns=lost, leaks=leaks, filled=filled)
+
+
+def _equivalent_threshold(prepared: Prepared, threshold: float) -> float | None:
+    if (positive := prepared.classes.positive) is None:
+        return None
+    own, other = (
+        prepared.class_weights[positive] * (1 - threshold),
+        prepared.class_weights[1 - positive] * threshold,
+    )
+    return float(other / (own + other))
+
+
+def _fingerprint(rows: Rows) -> str:
+    arrays = [
+        rows.numbers.astype(np.int64),
+        rows.labels,
+        *([] if rows.weights is None else [rows.weights]),
+    ]
+    return f"{checksum(arrays):08x}"
 
 
 def _columns(table: TableSchema, encoder: Encoder) -> Iterator[tuple[str, str, str]]:
@@ -53,7 +80,7 @@ def _columns(table: TableSchema, encoder: Encoder) -> Iterator[tuple[str, str, s
         details[name] = f"{details[name]}; {text}" if name in details else text
     details |= dict.fromkeys(table.having("identifier"), "no feature; copied into the predictions")
     details |= dict.fromkeys(table.having("empty"), "no feature")
-    jobs = {getattr(table, job): job for job in ("target", "weight", "group", "time")}
+    jobs = {getattr(table, job): job for job in ("target", "weight", "trials", "group", "time")}
     for name in table.names:
         reading = describe(table.readings[name]) if name in table.readings else ""
         yield (
@@ -61,6 +88,27 @@ def _columns(table: TableSchema, encoder: Encoder) -> Iterator[tuple[str, str, s
             jobs.get(name) or table.roles[name],
             "; ".join(filter(None, (reading, details.get(name)))),
         )
+
+
+def with_summaries(prepared: Prepared, fit: Fit) -> Fit:
+    """What a saved model must know of its training rows, for reasons and for drift."""
+    encoder, rows, matrix = prepared.encoder, prepared.dataset.train, prepared.train.matrix
+    weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
+    with single_threaded_blas():
+        (sums,) = matrix.add_up(
+            lambda span, block: (block.rmatmul(np.array(weights[None, span]))[0],)
+        )
+        summaries = Summaries.of(encoder, rows.inputs, len(rows))
+    means = [
+        *matrix.scaled(np.append(sums, 0))[:-1],
+        *(own @ weights for own in encoder.offset_values(rows.inputs)),
+    ]
+    return replace(
+        fit,
+        predictor=replace(
+            fit.predictor, means=np.array(means) / weights.sum(), summaries=summaries
+        ),
+    )
 
 
 def assess_fit(
@@ -75,28 +123,36 @@ def assess_fit(
         scores["cross_validation"] = Scores.joined(by_fold)
         metrics["cross_validation"] = over_folds(scores["cross_validation"], by_fold)
     headline, shown = (next(s for s in TRUSTED_FIRST if s in each) for each in (scores, matrices))
-    own, names = scores[headline], np.array([*prepared.encoder.names(), "intercept"], object)
-    spans, chance = intervals(own, metrics[headline]), baseline(own, scores["train"])
-    table = coefficient_table(fit, names.tolist())
+    names, matrix = np.array([*prepared.encoder.names(), "intercept"], object), matrices["train"]
+    judged = scores[headline], metrics[headline], scores["train"], bool(config.loss.class_weight)
+    mistaken = shown, dataset.splits[shown], scores[shown], dataset.source
+    some = prepared.encoder.take(dataset.train.inputs, evenly_drawn(matrix.rows, SAMPLE_ROWS))
+    with single_threaded_blas():
+        table = coefficient_table(
+            fit, odds := Odds.of(fit.predictor, fit.reference_class, matrix, some)
+        )
+        matters = (
+            ([], 0)
+            if data.image_shape
+            else what_matters(fit.predictor, odds, matrix, some, config.features.curves)
+        )
     return Findings(
         config=config,
         data=data,
         fit=fit,
         device=str(devices),
         metrics=metrics,
-        headline=headline,
-        scores=own,
-        intervals=spans,
-        baseline=chance,
-        per_class=per_class(own),
-        calibration=calibration(own),
-        beats_baseline=checks.beats(
-            metrics[headline], spans, chance, bool(config.loss.class_weight)
-        ),
+        headline=Judgement.of(headline, fit.predictor, *judged, mistaken),
+        equivalent_threshold=_equivalent_threshold(prepared, fit.predictor.threshold),
         coefficients=table,
-        strongest=table[:0] if data.image_shape else strongest(table, fit, matrices["train"]),
+        shown_coefficients=shown_coefficients(table, fit, odds)
+        if fit.is_unpenalised and not data.image_shape
+        else None,
+        terms=term_table(fit, matrix),
+        matters=matters[0],
+        entry_count=matters[1],
+        fingerprints={s: _fingerprint(rows) for s, rows in dataset.splits.items()},
         separated=names[fit.inference.separated.any(axis=0)].tolist() if fit.inference else [],
         collinear=names[fit.inference.collinear].tolist() if fit.inference else [],
-        mistakes=worst_mistakes(shown, dataset.splits[shown], scores[shown], dataset.source),
         boundary=boundary_of(dataset, fit.predictor),
     ), scores

@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from logreg.data.labels import with_indices
-from logreg.data.new_rows import Note
 from logreg.errors import warn_of
+from logreg.evaluation.drift import LEAST_ROWS
 from logreg.evaluation.metrics import Metrics, measure
 from logreg.evaluation.predictor import Predictor
-from logreg.evaluation.scores import Scores
-from logreg.features.encoder import unseen_levels
+from logreg.evaluation.reasons import Explainer
+from logreg.experiment.scoring import Watch, scored
+from logreg.reporting.notebook import render_summary
+from logreg.reporting.tables import read_csv
 from logreg.runtime.arrays import Array, Floats, Inputs, Values
+from logreg.runtime.memory import require_memory
 from logreg.store.folder import NETWORK, RunFolder
 from logreg.store.predictors import load_predictor
 from logreg.strategies.startup import import_keras
@@ -45,6 +48,13 @@ class Run:
         """In the order of the columns of `predict_proba`."""
         return self.predictor.classes.values
 
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The content of `coefficients.csv`."""
+        return read_csv(
+            self.folder / "coefficients.csv", ("class", "term", "reference", "reference_class")
+        )
+
     def encode(self, rows: Any) -> Values:
         """The model's input: a NumPy array, or a CSR array where that would take over 1 GB."""
         encoded = self.predictor.encoder.matrix(self._inputs(rows))
@@ -58,24 +68,44 @@ class Run:
     def predict(self, rows: Any) -> Array:
         return np.array(self.classes)[self.predictor.decide(self.predict_proba(rows))]
 
-    def evaluate(self, path: str | PathLike[str], note: Note = warn_of) -> Metrics:
-        """The metrics on a file of labelled rows. `note` hears of what was left out or unseen."""
-        rows = self.predictor.encoder.labelled(Path(path), note)
-        rows = with_indices(rows, self.predictor.classes, note)
-        self._tell_unseen(rows.inputs, note)
-        return {"rows": len(rows)} | measure(Scores.of(self.predictor, rows))
+    def explain(self, rows: Any) -> pd.DataFrame:
+        """Log-odds by column or pair, against the average training row. With `baseline`, a row
+        sums to its logit: that of the positive class, or of a softmax's predicted one."""
+        predictor, explainer = self.predictor, Explainer(self.predictor)
+        matrix = predictor.encoder.matrix(inputs := self._inputs(rows))
+        require_memory(
+            16 * matrix.rows * len(explainer.names), "The reasons", "Explain fewer rows."
+        )
+        parts, baselines = explainer.parts(
+            inputs, matrix, predictor.decide(np.exp(predictor.of_matrix(matrix)))
+        )
+        names = [f"{name} (input)" if name == "baseline" else name for name in explainer.names]
+        index = rows.index if isinstance(rows, pd.DataFrame) else None
+        return pd.DataFrame(np.column_stack([parts, baselines]), index, [*names, "baseline"])
+
+    def evaluate(self, rows: Any) -> Metrics:
+        """The metrics on a labelled file or table, or for arrays a pair of inputs and labels."""
+        _, scores = scored(Watch(self.predictor), rows, warn_of)
+        return {"rows": scores.count} | measure(scores)
+
+    def lacks(self) -> list[str]:
+        """Notes on what a run of an earlier format cannot do."""
+        note = "Drift was not checked: this run has no summary of its rows. Train it again for one."
+        return [] if self.predictor.summaries else [note]
+
+    def _repr_html_(self) -> str:
+        return render_summary(self.folder, self.metrics)
 
     def _inputs(self, rows: Any) -> Inputs:
-        self._tell_unseen(inputs := self.predictor.encoder.read(rows, warn_of), warn_of)
+        inputs, watch = self.predictor.encoder.read(rows, warn_of), Watch(self.predictor)
+        watch.add(inputs, drifts=inputs.shape[0] >= LEAST_ROWS)
+        for sentence in watch.alerts():
+            warn_of(sentence)
         return inputs
-
-    def _tell_unseen(self, inputs: Inputs, note: Note) -> None:
-        for sentence in unseen_levels(self.predictor.encoder.unseen(inputs)):
-            note(sentence)
 
 
 def load(folder: str | PathLike[str]) -> Run:
     """Open a finished run. Nothing in the folder, or named by its config, is executed."""
-    run = RunFolder(Path(folder))
+    run = RunFolder.latest(Path(folder))
     metrics = run.verified_metrics()
-    return Run(run.path, metrics, load_predictor(run, metrics["format"]))
+    return Run(run.path, metrics, load_predictor(run, metrics))

@@ -6,20 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from logreg.config import Config
 from logreg.evaluation.findings import Fit
 from logreg.evaluation.predictor import Predictor
 from logreg.evaluation.scores import Scores
 from logreg.evaluation.threshold import best_threshold
-from logreg.experiment.prepare import Prepared, prepare, reference_class
-from logreg.inference.wald import MAX_COEFFICIENTS, Design, infer
+from logreg.experiment.holdout import changed
+from logreg.experiment.infer import with_inference
+from logreg.experiment.prepare import Prepared, prepare
 from logreg.model.objective import Penalty
 from logreg.runtime.threads import single_threaded_blas
 from logreg.strategies import Devices
 from logreg.sums.placement import placed
-from logreg.training.exact.optimum import INNER_FOLDS, Centred, Optimum, find_optimum
+from logreg.training.exact.optimum import INNER_FOLDS, Optimum, find_optimum
 from logreg.training.progress import Checkpoints, Observer
 
 _DESCENDING = threading.Lock()
@@ -33,9 +32,9 @@ def fit(
     checkpoints: Checkpoints | None = None,
     callbacks: frozenset[int] | None = None,
 ) -> Fit:
-    """By the exact solver or a Keras optimizer. `callbacks` picks some of those, by position."""
+    """By the exact solver or a Keras optimizer. A fold picks its `callbacks`, by position."""
     if prepared.config.exact:
-        result = _solve(prepared, devices, observe)
+        result = _solve(prepared, devices, observe, infers=callbacks is None)
     else:
         result = _descend(prepared, devices, observe, checkpoints, callbacks)
     threshold = _threshold(prepared, result, devices)
@@ -47,7 +46,7 @@ def out_of_fold(
 ) -> list[Scores]:
     """Repeat the whole fit inside each fold of the training rows, and score the rest."""
     # A fold may lack the reference level, which changes no prediction.
-    config, rows, scores = _changed(config, "features", reference={}), prepared.dataset.train, []
+    config, rows, scores = changed(config, "features", reference={}), prepared.dataset.train, []
     for inside, held in rows.folds(count, config.data.seed):
         dataset = replace(prepared.dataset, train=rows.where(inside))
         result = fit(prepare(dataset, prepared.classes, config), devices, callbacks=callbacks)
@@ -68,34 +67,17 @@ def _optimum(prepared: Prepared, devices: Devices, observe: Observer | None) -> 
     return replace(found, path=found.path or prepared.path)
 
 
-def _solve(prepared: Prepared, devices: Devices, observe: Observer | None) -> Fit:
+def _solve(prepared: Prepared, devices: Devices, observe: Observer | None, infers: bool) -> Fit:
     started, found = time.perf_counter(), _optimum(prepared, devices, observe)
     predictor = Predictor(found.coefficients, prepared.classes, encoder=prepared.encoder)
     result = Fit(
         predictor, found.objective, found.penalty, found.converged, found.iterations, found.path
     )
-    result = _with_inference(prepared, result) if prepared.config.unpenalised else result
+    result = replace(
+        result, reference_class=prepared.reference_class, is_unpenalised=prepared.config.unpenalised
+    )
+    result = with_inference(prepared, result) if infers and result.is_unpenalised else result
     return replace(result, seconds=time.perf_counter() - started)
-
-
-def _with_inference(prepared: Prepared, result: Fit) -> Fit:
-    config, rows = prepared.config, prepared.dataset.train
-    coefficients, reference = result.predictor.coefficients, None
-    if len(coefficients) > 1:
-        reference = reference_class(config, prepared.classes)
-        coefficients = coefficients - coefficients[reference]
-    if coefficients.size <= MAX_COEFFICIENTS:
-        units = prepared.encoder.units()
-        design = Design(rows.observations, reference, *units, rows.groups, config.loss.firth)
-        with single_threaded_blas(), np.errstate(all="ignore"):
-            inference = infer(Centred.of(prepared.train), coefficients, design)
-        objective = inference.statistics["deviance"] / (2 * design.observations)
-        if config.loss.class_weight:  # The weighted loss is no likelihood.
-            inference = replace(inference, errors=inference.errors * np.nan, statistics={})
-        coefficients = inference.coefficients
-        result = replace(result, objective=objective, inference=inference)
-    predictor = replace(result.predictor, coefficients=coefficients)
-    return replace(result, predictor=predictor, reference_class=reference)
 
 
 def _descend(
@@ -128,7 +110,12 @@ def _descend(
         objective = train.measure(descent.coefficients, loss, penalty)["loss"]
     predictor = Predictor(descent.coefficients, prepared.classes, encoder=prepared.encoder)
     result = Fit(predictor, objective, penalty, None, descent.epochs, path, seconds)
-    return replace(result, best_epoch=descent.best_epoch, steering=descent.steering)
+    return replace(
+        result,
+        best_epoch=descent.best_epoch,
+        steering=descent.steering,
+        reference_class=prepared.reference_class,
+    )
 
 
 def _threshold(prepared: Prepared, result: Fit, devices: Devices) -> float:
@@ -140,14 +127,9 @@ def _threshold(prepared: Prepared, result: Fit, devices: Devices) -> float:
         matrix = prepared.validation.matrix
         parts = [Scores.of(result.predictor, prepared.dataset.validation, matrix)]
     else:
-        plain = _changed(config, "evaluation", threshold=0.5)
-        plain = _changed(plain, "loss", **vars(result.penalty))
+        plain = changed(config, "evaluation", threshold=0.5)
+        plain = changed(plain, "loss", **vars(result.penalty))
         parts = out_of_fold(prepared, plain, INNER_FOLDS, devices, result.steering)
     # Only a fold can lack a class here, as `refuse_impossible` has seen the whole.
     rankings = Scores.joined(parts).rankings.values() if parts else ()
     return next((best_threshold(ranking, goal) for ranking in rankings), 0.5)
-
-
-def _changed(config: Config, section: str, **settings: object) -> Config:
-    changed = getattr(config, section).model_copy(update=settings)
-    return config.model_copy(update={section: changed})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from logreg.data.counts import may_be_counts
 from logreg.errors import DataError, listed
 from logreg.experiment.prepare import Prepared, checksum
 from logreg.strategies import Devices
@@ -13,6 +14,13 @@ from logreg.training.exact.optimum import INNER_FOLDS
 
 def refuse_impossible(prepared: Prepared) -> None:
     rows, validation, config = prepared.dataset.train, prepared.dataset.validation, prepared.config
+    has_errors = config.unpenalised and not config.loss.class_weight
+    if has_errors and not config.data.weight_kind and may_be_counts(rows.weights):
+        raise DataError(
+            f'{rows.place}: the weights in "{config.data.weight}" are whole numbers, and standard '
+            "errors depend on what they are. Set data.weight_kind to frequency if a row stands for "
+            "that many identical rows, or to sampling if they are survey or importance weights."
+        )
     if config.evaluation.folds and not rows.folds(config.evaluation.folds, config.data.seed):
         raise DataError(
             f"evaluation.folds: {rows.place} has too few rows, groups or distinct times to make "

@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from logreg.config.formula import parse
 from logreg.data.copies import FEW_COPIES, surplus
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.labels import Classes
+from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, listed
+from logreg.experiment.holdout import default_test, recorded
 from logreg.experiment.shaping import shaped
 from logreg.features import Encoder, fit_encoder
 from logreg.inference.wald import MAX_COEFFICIENTS
@@ -36,6 +39,7 @@ class Prepared:
     encoder: Encoder
     train: Examples
     validation: Examples | None
+    class_weights: Floats
     path: PenaltyPath | None = None
     """If `auto` has already chosen."""
 
@@ -45,6 +49,10 @@ class Prepared:
         matrices, test = {"train": self.train.matrix}, self.dataset.test
         matrices |= {"validation": self.validation.matrix} if self.validation else {}
         return matrices | ({"test": self.encoder.matrix(test.inputs)} if test else {})
+
+    @property
+    def reference_class(self) -> int | None:
+        return None if self.train.outputs == 1 else _reference_class(self.config, self.classes)
 
     @property
     def work(self) -> Work:
@@ -65,6 +73,12 @@ class Prepared:
             arrays += [self.dataset.splits[name].labels, *matrix.arrays]
             arrays += [] if matrix.offsets is None else [matrix.offsets]
         return f"{checksum(arrays):08x}"
+
+
+def loaded(config: Config, frame: Any = None) -> tuple[Dataset, Classes]:
+    return load_splits(
+        config.data, config.features, config.evaluation.by, default_test(config), frame
+    )
 
 
 def prepare(dataset: Dataset, classes: Classes, config: Config) -> Prepared:
@@ -90,7 +104,8 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Prepared:
     is_shaped = config.features.curves or config.features.pairs
     encoder, path = shaped(encoder, train, examples, config) if is_shaped else (encoder, None)
     validation = examples(encoder, dataset.validation) if dataset.validation else None
-    return Prepared(config, dataset, classes, encoder, examples(encoder, train), validation, path)
+    config = recorded(config, dataset, encoded := examples(encoder, train))
+    return Prepared(config, dataset, classes, encoder, encoded, validation, by_class, path)
 
 
 def class_weights(rows: Rows, classes: int, stated: dict[int, float] | None) -> Floats:
@@ -118,7 +133,7 @@ def examples_of(
     return Examples(matrix, labels, kept(weights / weights.mean()), outputs, independent)
 
 
-def reference_class(config: Config, classes: Classes) -> int:
+def _reference_class(config: Config, classes: Classes) -> int:
     label = config.model.reference_class
     return 0 if label is None else classes.index(label, "model.reference_class")
 
@@ -145,5 +160,5 @@ def _outputs(config: Config, classes: Classes) -> int:
         raise ConfigError(
             "model.reference_class does nothing in a sigmoid model. Use data.positive."
         )
-    reference_class(config, classes)
+    _reference_class(config, classes)
     return 1 if is_sigmoid else len(classes)

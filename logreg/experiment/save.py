@@ -1,6 +1,6 @@
 """Step four: the files of a finished run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -34,11 +34,16 @@ def save(
     predictor, path, log = findings.fit.predictor, folder.path, pd.DataFrame(history)
     with replacing(path / NETWORK) as partial:
         Blueprint.of(prepared.train.matrix, predictor.coefficients).save(partial)
-    for name, pieces in (
-        ("history", [pa.table(log)]),
-        ("coefficients", [pa.table(findings.coefficients)]),
-        ("predictions", _held_out_predictions(prepared, predictor, scores)),
-    ):
+    frames = {"history": log, "coefficients": findings.coefficients, "terms": findings.terms}
+    frames |= {
+        "thresholds": findings.headline.thresholds,
+        "effects": findings.fit.inference and findings.fit.inference.effects,
+    }
+    files: dict[str, Iterable[pa.Table]] = {
+        n: [pa.table(f)] for n, f in frames.items() if f is not None
+    }
+    files["predictions"] = _held_out_predictions(prepared, predictor, scores)
+    for name, pieces in files.items():
         with replacing(path / f"{name}.csv") as partial, partial.open("wb") as file:
             tables.write_csv(pieces, file)
     figures = draw_all(findings, log)

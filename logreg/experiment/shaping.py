@@ -46,7 +46,7 @@ def shaped(
             names = [n for n in encoder.table.names if any(n in owner for owner in strongest)]
             pairs = best_pairs(rows.inputs, encoder.table, names, misses)
             terms = [pair for pair in pairs if {*pair.sources()} not in map(set, spreads)]
-        encoder = encoder.model_copy(update={"terms": [*encoder.terms, *terms]})
+        encoder = type(encoder)(**dict(encoder) | {"terms": [*encoder.terms, *terms]})
     return encoder, for_all_rows(path, share) if path and "auto" in (loss.l2, loss.l1) else None
 
 

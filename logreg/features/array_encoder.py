@@ -1,15 +1,20 @@
 """The encoder of arrays, which has one term."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
+from scipy import sparse
+
 from logreg.data import new_rows
 from logreg.data.dataset import Rows, Source
-from logreg.features.encoder import Encoder
+from logreg.errors import ConfigError
+from logreg.features.encoder import Encoder, Varying
 from logreg.features.terms.array import ArrayTerm
 from logreg.matrices import Matrix
-from logreg.runtime.arrays import Floats, Values
+from logreg.runtime.arrays import Floats, Integers, Values
 from logreg.runtime.threads import spans
 
 CHUNK_ROWS = 2**17
@@ -29,14 +34,60 @@ class ArrayEncoder(Encoder):
         return self.terms[0].matrix(inputs)
 
     def read(self, rows: Any, note: new_rows.Note) -> Values:
-        return new_rows.array_in_memory(rows, self.terms[0].inputs)
+        return new_rows.array_in_memory(rows, self._layout, note)
 
     def chunks(self, path: Path, note: new_rows.Note) -> Iterator[Values]:
-        values, _ = new_rows.array_file(path, self.terms[0].inputs, self.terms[0].first_index)
-        return (values[rows] for rows in spans(values.shape[0], CHUNK_ROWS))
+        return _in_chunks(new_rows.array_file(path, self._layout, note)[0])
 
-    def labelled(self, path: Path, note: new_rows.Note) -> Rows:
-        return new_rows.labelled_array(path, self.terms[0].inputs, self.terms[0].first_index)
+    def labelled(
+        self, source: Any, score: Callable[[Values], None], note: new_rows.Note, by: Sequence[str]
+    ) -> tuple[Rows, Integers]:
+        if by:
+            raise ConfigError("--by needs the model of a table. Remove it.")
+        rows = new_rows.labelled_array(source, self._layout, note)
+        for chunk in _in_chunks(rows.inputs):
+            score(chunk)
+        return rows, rows.numbers
+
+    def of_columns(self, columns: dict[str, Floats]) -> Values:
+        """From those that are features."""
+        values = np.column_stack([*columns.values()])
+        if (used := self.terms[0].columns) is None:
+            return values
+        places = np.ones(len(used)), (np.arange(len(used)), used)
+        return sparse.csr_array(values) @ sparse.csr_array(
+            places, (len(used), self.terms[0].inputs)
+        )
+
+    @property
+    def _layout(self) -> new_rows.ArrayLayout:
+        return new_rows.ArrayLayout(
+            self.terms[0].inputs, self.terms[0].first_index, self.image_shape
+        )
+
+    def column(self, inputs: Values, name: str) -> Floats:
+        column = inputs[:, [int(name[1:]) - (self.terms[0].first_index or 0)]]
+        return Matrix(column).dense(np.float64)[:, 0]
+
+    def take(self, inputs: Values, rows: Integers | slice, names: Sequence[str] = ()) -> Values:
+        return inputs[rows]
+
+    def varying(self, name: str, smoothly: bool = False) -> Varying:
+        feature = self._features[name]
+
+        def matrix(values: Values, cells: Any) -> Matrix:
+            centre, spread = (own[feature] for own in self.units())
+            return Matrix((np.broadcast_to(cells, values.shape[0])[:, None] - centre) / spread)
+
+        return Varying(np.array([feature]), [name], matrix, True)
+
+    @cached_property
+    def _features(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names())}
 
     def stored_units(self) -> tuple[Floats, Floats]:
         return self.units()
+
+
+def _in_chunks(values: Values) -> Iterator[Values]:
+    return (values[rows] for rows in spans(values.shape[0], CHUNK_ROWS))

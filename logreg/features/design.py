@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
-
 from logreg.config.formula import MOST_PRODUCTS, Variable
 from logreg.config.schema import Features
 from logreg.data.tables.frame import Frame, by_column
@@ -19,7 +17,7 @@ from logreg.errors import DataError, suggestion
 from logreg.features.terms import TableTerm, calendar
 from logreg.features.terms.bins import BinsTerm
 from logreg.features.terms.categorical import CategoricalTerm, title_of
-from logreg.features.terms.numeric import NumericTerm
+from logreg.features.terms.numeric import NumericTerm, is_switch
 from logreg.features.terms.product import Factor, ProductTerm
 from logreg.features.terms.text import TextTerm
 from logreg.features.terms.value import ValueTerm
@@ -188,8 +186,3 @@ class Design:
 
 def power_name(names: Sequence[str]) -> str:
     return "*".join(name if n == 1 else f"{name}^{n}" for name, n in Counter(names).items())
-
-
-def is_switch(column: Any) -> bool:
-    """Whether it holds only 0, 1 and blanks."""
-    return all(((own == 0) | (own == 1) | np.isnan(own)).all() for own in (column[:99], column))

@@ -1,7 +1,9 @@
 """What every encoder does: read new rows as training did, and walk its terms."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,18 @@ from logreg.errors import Alert, listed
 from logreg.features.parts import spreads_of_parts
 from logreg.features.terms import Term
 from logreg.matrices import Matrix
-from logreg.runtime.arrays import Floats, Inputs
+from logreg.runtime.arrays import Floats, Inputs, Integers
+
+
+@dataclass(frozen=True)
+class Varying:
+    """The features that depend on one column."""
+
+    features: Integers
+    sources: list[str]
+    matrix: Callable[[Inputs, Any], Matrix]
+    """Of rows whose column is replaced: by other cells, or by one number or level for all."""
+    is_line: bool
 
 
 class Encoder(Section):
@@ -32,7 +45,58 @@ class Encoder(Section):
     def chunks(self, path: Path, note: Note) -> Iterator[Inputs]: ...
 
     @abstractmethod
-    def labelled(self, path: Path, note: Note) -> Rows: ...
+    def labelled(
+        self, source: Any, score: Callable[[Inputs], None], note: Note, by: Sequence[str]
+    ) -> tuple[Rows, Integers]:
+        """From a path or from memory. Also gives the numbers of the rows that `score` was given."""
+
+    @abstractmethod
+    def column(self, inputs: Inputs, name: str) -> Any: ...
+
+    @abstractmethod
+    def take(self, inputs: Inputs, rows: Integers | slice, names: Sequence[str] = ()) -> Inputs:
+        """Some rows, with at least the named columns."""
+
+    @abstractmethod
+    def varying(self, name: str, smoothly: bool = False) -> Varying:
+        """`smoothly` leaves out the levels that are made from the column."""
+
+    def offset_columns(self) -> list[str]:
+        return []
+
+    def offset_values(self, inputs: Inputs) -> list[Floats]:
+        return []
+
+    def levels_of(self, name: str) -> dict[str, Any]:
+        """A cell for each of the column's levels, by its feature's name. The reference is first."""
+        return {}
+
+    def is_bounded(self, name: str) -> bool:
+        """Whether a formula takes a logarithm or a root of the column."""
+        return False
+
+    def mean_parts(
+        self,
+        name: str,
+        inputs: Inputs,
+        values: Sequence[Any],
+        kernel: Floats,
+        smoothly: bool = False,
+    ) -> Floats:
+        """The mean of a column's part of the logits, with it at each value: (outputs, values)."""
+        varying = self.varying(name, smoothly)
+        means = [np.asarray(varying.matrix(inputs, v).values.mean(axis=0)).ravel() for v in values]
+        return np.asarray(kernel[:, varying.features] @ np.transpose(means))
+
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for term in self.terms for name in term.sources()))
+
+    def spans(self) -> list[tuple[Term, slice]]:
+        """Each term, and the positions of its features."""
+        edges = np.cumsum([0, *(term.width for term in self.terms)]).tolist()
+        return [
+            (term, slice(*ends)) for term, ends in zip(self.terms, pairwise(edges), strict=True)
+        ]
 
     def identifiers(self) -> list[str]:
         """The columns that predictions copy."""
@@ -41,6 +105,10 @@ class Encoder(Section):
     def stored_units(self) -> tuple[Floats | float, Floats | float]:
         """As `units`, but of the values that `matrix` stores, which the Keras model takes."""
         return 0.0, 1.0
+
+    @property
+    def target(self) -> str | None:
+        return None
 
     @property
     def width(self) -> int:

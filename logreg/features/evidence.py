@@ -45,7 +45,7 @@ class Misses:
 def best_curves(
     train: Frame, frame: Frame, names: Sequence[str], misses: Misses
 ) -> list[CurveTerm]:
-    """Knots come from all `train` rows. The `misses` are those of `frame`, which is some of them."""
+    """Knots come from all `train` rows. The `misses` are those of `frame`, a sample of them."""
 
     def judged(name: str) -> CurveTerm | None:
         if not (curve := CurveTerm.fit(name, train)).width:
@@ -92,7 +92,9 @@ def best_pairs(
             codes[pair[0]] * width + codes[pair[1]],
             (misses.gradients, misses.curvatures),
         )
-        gradients, sizes = (np.array([np.bincount(cells, row) for row in own]) for own in by_row)
+        gradients, sizes = (
+            np.array([np.bincount(cells, row) for row in own], float) for own in by_row
+        )
         return float(_evidence(gradients, sizes, CELL_PRECISION).sum())
 
     def term(own: list[BinsTerm | CategoricalTerm]) -> ProductTerm:
@@ -113,4 +115,4 @@ def best_pairs(
 
 def _evidence(gradients: Floats, sizes: Floats, precision: Floats | float) -> Floats:
     """Along each axis of H."""
-    return np.asarray(gradients**2 / (sizes + precision) - np.log1p(sizes / precision)) / 2
+    return np.asarray((gradients**2 / (sizes + precision) - np.log1p(sizes / precision)) / 2)

@@ -7,13 +7,15 @@ from scipy import linalg, sparse, special
 
 from logreg.evaluation.findings import Inference
 from logreg.inference.separation import flat_directions
+from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.runtime.arrays import Floats, Integers, Mask
-from logreg.sums import HostSums, row_terms
+from logreg.sums import HostSums
 from logreg.training.exact.collinearity import independent
 from logreg.training.exact.curvature import Factor
 from logreg.training.exact.optimum import Centred
 from logreg.training.exact.problem import Point, Problem
+from logreg.training.exact.solver import Solver
 
 MAX_COEFFICIENTS = 3000
 SETTLED = 1e-15
@@ -31,11 +33,18 @@ class Design:
     centres: Floats
     spreads: Floats
     groups: Integers | None = None
+    is_sampled: bool = False
+    """Whether the weights are sampling weights."""
     firth: bool = False
+
+    @property
+    def are_independent(self) -> bool:
+        """Whether the rows are plain draws, so that the loss is their likelihood."""
+        return self.groups is None and not self.is_sampled
 
 
 def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
-    """The covariance is H⁻¹ / n, or with groups the sandwich H⁻¹ (Σ s sᵀ) H⁻¹ / n² of their scores.
+    """The covariance is H⁻¹ / n, or else the sandwich H⁻¹ (Σ s sᵀ) H⁻¹ / n² of the draws' scores.
 
     `coefficients`, shape (outputs, width + 1), are near the optimum, and are polished first.
     """
@@ -53,18 +62,19 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
 
     size = int(pinned.sum())
     covariance = factor.solve(np.eye(size)) / design.observations if factor else np.zeros((0, 0))
-    if design.groups is not None:
-        scores = _group_scores(rows, point, design)[:, pinned.ravel()] @ covariance
-        groups, count = len(scores), design.observations
-        correction = groups / max(groups - 1, 1) * (count - 1) / max(count - size, 1)
-        covariance = correction * scores.T @ scores if groups > 1 else covariance * np.nan
+    if not design.are_independent:
+        meat, draws = _score_products(rows, point, design)
+        count, meat = design.observations, meat[np.ix_(pinned.ravel(), pinned.ravel())]
+        correction = 1 if design.is_sampled else (count - 1) / max(count - size, 1)
+        correction *= draws / (draws - 1) if draws > 1 else np.nan
+        covariance = correction * covariance @ meat @ covariance
     errors = _own_unit_errors(covariance, pinned, offsets, design.spreads)
     errors[separated | ~free] = np.nan
-    slopes, _ = rows.sum(row_terms.bias_hessian, point.coefficients)
-    effects = slopes @ (point.coefficients[:, :-1] / design.spreads)
+    whole = np.zeros((pinned.size, pinned.size))
+    whole[np.ix_(pinned.ravel(), pinned.ravel())] = covariance
     statistics = _statistics(rows, point.value, int(free.sum()), design)
-    coefficients = centred.outward(point.coefficients)
-    return Inference(coefficients, errors, ~kept, separated, effects, statistics)
+    found = centred.outward(point.coefficients), point.coefficients, whole
+    return Inference(*found, errors, ~kept, separated, statistics)
 
 
 def _identified(rows: HostSums, coefficients: Floats) -> tuple[Point, Mask]:
@@ -129,18 +139,20 @@ def _polished(
         point = trial
 
 
-def _group_scores(rows: HostSums, point: Point, design: Design) -> Floats:
-    """The gradient of each group's summed loss, shape (groups, coefficients)."""
-    assert design.groups is not None
+def _score_products(rows: HostSums, point: Point, design: Design) -> tuple[Floats, int]:
+    """Σ s sᵀ for the gradient s of each group's summed loss, or of each row's; and their number."""
+    by_row = rows.residuals(point.coefficients) * rows.weights * design.observations
+    if design.groups is None:
+        return rows.matrix.gram(by_row), rows.matrix.rows
     _, groups = np.unique(design.groups, return_inverse=True)
     blocks, matrix = [], rows.matrix
-    for responses in rows.residuals(point.coefficients) * rows.weights * design.observations:
+    for responses in by_row:
         by_group = sparse.csr_array((responses, (groups, np.arange(len(groups)))))
         sums, totals = by_group @ matrix.values, by_group.sum(axis=1)
         sums = sums.toarray() if matrix.is_sparse else sums
         sums = sums if matrix.shift is None else sums - np.outer(totals, matrix.shift)
         blocks.append(matrix.scaled(np.column_stack([sums, totals])))
-    return np.hstack(blocks)
+    return (scores := np.hstack(blocks)).T @ scores, len(scores)
 
 
 def _own_unit_errors(covariance: Floats, pinned: Mask, offsets: Floats, spreads: Floats) -> Floats:
@@ -154,16 +166,26 @@ def _own_unit_errors(covariance: Floats, pinned: Mask, offsets: Floats, spreads:
     return np.sqrt(variances)
 
 
+def _null_loss(rows: HostSums) -> float:
+    """Of the intercept alone, beside any offset."""
+    if (offsets := rows.matrix.offsets) is None:
+        return float(special.entr(rows.size.class_shares).sum())
+    bare = replace(rows, matrix=Matrix(np.zeros((len(offsets), 1)), offsets=offsets))
+    return Solver(Problem(bare, Penalty()), 1e-12).solve().point.value
+
+
 def _statistics(rows: HostSums, loss: float, size: int, design: Design) -> dict[str, float]:
     count = design.observations
     deviance = 2 * count * loss
-    null_deviance = 2 * count * float(special.entr(rows.size.class_shares).sum())
+    null_deviance = 2 * count * _null_loss(rows)
     freedom = size - max(rows.outputs - 1, 1)
     statistics = {"observations": count, "deviance": deviance, "null_deviance": null_deviance}
-    statistics |= {"aic": deviance + 2 * size, "bic": deviance + size * float(np.log(count))}
+    statistics["parameters"] = size
+    if not design.is_sampled:
+        statistics |= {"aic": deviance + 2 * size, "bic": deviance + size * float(np.log(count))}
     statistics["pseudo_r2"] = 1 - deviance / null_deviance
     # The test assumes independent rows and the likelihood's own maximum.
-    if freedom and design.groups is None and not design.firth:
+    if freedom and design.are_independent and not design.firth:
         ratio = max(null_deviance - deviance, 0.0)
         p_value = float(special.chdtrc(freedom, ratio))
         statistics |= {"lr_statistic": ratio, "lr_df": freedom, "lr_p_value": p_value}

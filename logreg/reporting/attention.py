@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+from logreg.config import Config
 from logreg.errors import Alert, listed
+from logreg.evaluation.checks import Miscalibration
 from logreg.evaluation.findings import DataFacts, Findings
+from logreg.evaluation.judgement import Judgement
 from logreg.features.encoder import unseen_levels
 from logreg.features.terms import ColumnLoss
 
@@ -76,9 +79,48 @@ def of_fit(findings: Findings) -> Iterator[str]:
             f"Collinear: {listed(findings.collinear)} can be computed from earlier terms, and so "
             "got no estimate. Remove one column of each such set."
         )
-    if not findings.beats_baseline:
-        advice = "" if findings.config.exact else " Try more epochs, or another learning rate."
+    if findings.config.unpenalised and (filled := findings.data.filled):
+        columns = listed(f"{name} ({count:,})" for name, count in filled.items())
+        yield (
+            f"Blanks were filled with the mean in {columns}. That can bias estimates, and standard "
+            "errors ignore it. To fit complete rows only, as R does, set features.missing: drop."
+        )
+    yield from of_judgement(findings.headline, findings.config, findings.equivalent_threshold)
+
+
+def of_judgement(
+    judged: Judgement, config: Config, threshold: float | None = None
+) -> Iterator[str]:
+    """`threshold` would do what the class weights do."""
+    if fault := judged.miscalibration:
+        yield _miscalibration(fault, judged.predictor.classes.names[fault.label], config, threshold)
+    if not judged.beats_baseline:
+        advice = "" if config.exact else " Try more epochs, or another learning rate."
         yield (
             "The model is no better than the baseline, which guesses by class shares alone. "
             f"`logreg check` shows how each column is read.{advice}"
         )
+
+
+def _miscalibration(
+    fault: Miscalibration, name: str, config: Config, threshold: float | None
+) -> str:
+    if fault.slope is not None:
+        kind = "extreme" if fault.slope < 1 else "timid"
+        advice = "Try loss.l2: auto." if config.exact else "Try the exact solver, or more epochs."
+        advice = "" if config.loss.l2 == "auto" else f" {advice}"
+        return (
+            f"Bad calibration: the probabilities are too {kind} (slope {fault.slope:.2f}).{advice}"
+        )
+    sentence = (
+        f'Bad calibration: the model predicts {fault.expected:.1%} of "{name}" where '
+        f"{fault.observed:.1%} occur, so its probabilities cannot be taken at their word."
+    )
+    if not config.loss.class_weight:
+        return f"{sentence} Check whether these rows differ from the training rows."
+    if threshold is None:
+        return f"{sentence} The cause is loss.class_weight. Remove it, if you need probabilities."
+    return (
+        f"{sentence} The cause is loss.class_weight. Remove it, and set evaluation.threshold: "
+        f"{threshold:.3g}, which flags about the same rows."
+    )

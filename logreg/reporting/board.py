@@ -1,6 +1,7 @@
 """TensorBoard event files."""
 
 import re
+import secrets
 import shutil
 import time
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,7 @@ from logreg.runtime.arrays import Floats
 from logreg.training.progress import LogRow
 
 SECONDS_BETWEEN_PICTURES = 2
+FINALS = ("accuracy", "log_loss", "roc_auc")
 MOST_PR_CURVES = 20
 PR_THRESHOLDS = 51
 
@@ -34,33 +36,41 @@ class Board:
         self._folder, self._image_shape, self._files = folder, image_shape, files
         self._writers: dict[str, Any] = {}
         self._pictured_step, self._next_picture = -1, 0.0
+        self._with_accuracy: set[str] = set()
 
     def log(self, row: LogRow, coefficients: Floats | None = None) -> None:
         (_, step), *items = row.items()
         validation = {name[4:]: value for name, value in items if name.startswith("val_")}
         train = {name: value for name, value in items if not name.startswith("val_")}
         for run, values in (("train", train), ("validation", validation)):
+            self._with_accuracy |= {run} if "accuracy" in values else set()
             if values:
                 self.write(run, int(step), _scalar_summary(values))
         if coefficients is not None and time.monotonic() > self._next_picture:
             self._picture_weights(int(step), coefficients)
 
     def finish(self, findings: Findings, confusion: bytes) -> None:
-        step, split = findings.fit.steps, findings.headline
+        step, split = findings.fit.steps, findings.headline.split
         if step != self._pictured_step:
             self._picture_weights(step, findings.fit.predictor.coefficients)
-        self.write("train", step, _image(f"confusion_matrix/{split}", confusion))
-        for index, ranking in list(findings.scores.rankings.items())[:MOST_PR_CURVES]:
-            tag = f"pr_curve/{split}/{findings.data.classes.names[index]}"
-            self.write("train", step, _pr_curve(tag, ranking))
-        finals = {
-            f"{split}/{name}": value
-            for split, metrics in findings.metrics.items()
-            for name, value in metrics.items()
-            if value is not None and name in ("accuracy", "log_loss", "roc_auc")
-        }
-        self.write("", 0, hparams.hparams_pb(_settings(findings), str(self._folder.parent)))
-        self.write("", step, _scalar_summary(finals))
+        self.write(split, step, _image("confusion_matrix", confusion))
+        for index, ranking in list(findings.headline.scores.rankings.items())[:MOST_PR_CURVES]:
+            self.write(
+                split, step, _pr_curve(f"pr_curve/{findings.data.classes.names[index]}", ranking)
+            )
+        # HParams sorts metrics by run, so those of the unnamed one lead. It merges equal ids.
+        trial = f"{self._folder.parent.resolve()} ({secrets.token_hex(3)})"
+        self.write("", 0, hparams.hparams_pb(_settings(findings), trial))
+        for name, metrics in findings.metrics.items():
+            finals = {key: value for key in FINALS if (value := metrics[key]) is not None}
+            if name in self._with_accuracy:
+                del finals["accuracy"]
+            if name == "train":
+                self.write(name, step, _scalar_summary(finals))
+            else:
+                self.write(
+                    "", step, _scalar_summary({f"{name}/{key}": v for key, v in finals.items()})
+                )
 
     def write(self, run: str, step: int, summary: Any) -> None:
         if run not in self._writers:

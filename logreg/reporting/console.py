@@ -75,12 +75,20 @@ def show_metrics(terminal: Terminal, by_split: dict[str, Metrics]) -> None:
     terminal.table(("", *wording.METRIC_NAMES.values()), rows)
 
 
+def show_subgroups(terminal: Terminal, subgroups: dict[str, dict[str, Metrics]]) -> None:
+    for column, levels in subgroups.items():
+        show_metrics(
+            terminal, {f"{column}={x} ({own['rows']:,} rows)": own for x, own in levels.items()}
+        )
+
+
 def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
     terminal.line(wording.fit_summary(findings))
     for note in wording.notes(findings):
         terminal.line(note, "dim")
     by_split = {split.replace("_", "-"): metrics for split, metrics in findings.metrics.items()}
-    show_metrics(terminal, by_split | {"majority baseline": findings.baseline})
+    show_metrics(terminal, by_split | {"majority baseline": findings.headline.baseline})
+    show_subgroups(terminal, findings.headline.subgroups)
     for sentence in attention.of_fit(findings):
         terminal.line(sentence, "yellow")
     terminal.line(f"Run folder:  {folder}")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from logreg.evaluation.findings import Findings
+from logreg.evaluation.judgement import Judgement
 from logreg.evaluation.scores import Ranking
 from logreg.model.objective import PenaltyPath
 from logreg.reporting import pictures
@@ -23,6 +24,7 @@ from logreg.reporting.canvas import (
     render,
     short,
 )
+from logreg.reporting.shapes import draw_shape, named_shapes
 from logreg.runtime.arrays import Integers
 
 MOST_POINTS = 400
@@ -40,23 +42,33 @@ class Picture:
 
 
 def draw_all(findings: Findings, history: pd.DataFrame) -> list[Picture]:
-    path, is_ranked = findings.fit.path, bool(findings.scores.rankings)
-    is_binary = is_ranked and findings.data.classes.positive is not None
+    path = findings.fit.path
     applicable = {
         "penalty_path": path and path.strengths and partial(_path, path),
         "learning_curves": not (findings.config.exact and path)
         and partial(_curves, history, "loss"),
         "accuracy_curves": "accuracy" in history and partial(_curves, history, "accuracy"),
-        "confusion_matrix": partial(_confusion, findings),
         "decision_boundary": findings.boundary and partial(_boundary, findings),
         "weights": findings.data.image_shape and partial(_weights, findings),
-        "roc": is_ranked and partial(_roc, findings),
-        "precision_recall": is_ranked and partial(_precision_recall, findings),
-        "calibration": is_ranked and partial(_calibration, findings),
-        "threshold": is_binary and partial(_trade_off, findings),
-        "lift": is_binary and partial(_lift, findings),
     }
-    return [Picture(name, render(draw)) for name, draw in applicable.items() if callable(draw)]
+    applicable |= {
+        name: partial(draw_shape, shape) for name, shape in named_shapes(findings).items()
+    }
+    drawn = [Picture(name, render(draw)) for name, draw in applicable.items() if callable(draw)]
+    return drawn + draw_judgement(findings.headline)
+
+
+def draw_judgement(judged: Judgement) -> list[Picture]:
+    drawings = {"confusion_matrix": _confusion}
+    if judged.scores.rankings:
+        drawings |= {
+            "roc": _roc,
+            "precision_recall": _precision_recall,
+            "calibration": _calibration,
+        }
+    if judged.thresholds is not None:
+        drawings |= {"threshold": _trade_off, "lift": _lift, "decision_curve": _decision_curve}
+    return [Picture(name, render(partial(draw, judged))) for name, draw in drawings.items()]
 
 
 def _picks(count: int) -> Integers:
@@ -92,8 +104,8 @@ def _path(path: PenaltyPath, axes: Any) -> None:
     legend_above(axes)
 
 
-def _confusion(findings: Findings, axes: Any) -> None:
-    counts, names = findings.scores.confusion, findings.data.classes.names
+def _confusion(judged: Judgement, axes: Any) -> None:
+    counts, names = judged.scores.confusion, judged.predictor.classes.names
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     shades = {"cmap": "Blues", "vmin": 0, "vmax": 1.1}
     axes.imshow(np.sqrt(shares), aspect="auto", interpolation="nearest", **shades)
@@ -146,52 +158,52 @@ def _weights(findings: Findings, axes: Any) -> None:
     axes.set_axis_off()
 
 
-def _class_curves(findings: Findings, axes: Any, points: Any, metric: str) -> None:
+def _class_curves(judged: Judgement, axes: Any, points: Any, metric: str) -> None:
     """One line for two classes. Of several, the weakest stands out against the others."""
-    rankings = findings.scores.rankings
+    rankings = judged.scores.rankings
     weakest, *others = sorted(rankings, key=lambda k: getattr(rankings[k], metric))[:MOST_CURVES]
     for position, index in enumerate(others):
         name = None if position else "other classes"
         axes.plot(*points(_thinned(rankings[index])), color=GREY, linewidth=0.8, label=name)
-    name = f"{'weakest: ' * bool(others)}{short(findings.data.classes.names[weakest])}"
+    name = f"{'weakest: ' * bool(others)}{short(judged.predictor.classes.names[weakest])}"
     area = getattr(rankings[weakest], metric)
     axes.plot(*points(_thinned(rankings[weakest])), color=BLUE, label=f"{name} (area {area:.3f})")
     axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.02))
 
 
-def _roc(findings: Findings, axes: Any) -> None:
-    _class_curves(findings, axes, lambda r: (np.r_[0, r.false_rate], np.r_[0, r.recall]), "roc_auc")
+def _roc(judged: Judgement, axes: Any) -> None:
+    _class_curves(judged, axes, lambda r: (np.r_[0, r.false_rate], np.r_[0, r.recall]), "roc_auc")
     axes.plot([0, 1], [0, 1], **REFERENCE_LINE)
     label(axes, "False positive rate", "True positive rate")
     legend_above(axes)
 
 
-def _precision_recall(findings: Findings, axes: Any) -> None:
+def _precision_recall(judged: Judgement, axes: Any) -> None:
     def points(ranking: Ranking) -> tuple[Any, Any]:
         return np.r_[0, ranking.recall], np.r_[ranking.precision[0], ranking.precision]
 
-    _class_curves(findings, axes, points, "pr_auc")
-    if findings.data.classes.positive is not None:
-        axes.axhline(findings.baseline["pr_auc"], label="chance", **REFERENCE_LINE)
+    _class_curves(judged, axes, points, "pr_auc")
+    if judged.predictor.classes.positive is not None:
+        axes.axhline(judged.baseline["pr_auc"], label="chance", **REFERENCE_LINE)
     label(axes, "Recall", "Precision")
     legend_above(axes)
 
 
-def _calibration(findings: Findings, axes: Any) -> None:
-    expected, observed, low, high = astuple(findings.calibration)
+def _calibration(judged: Judgement, axes: Any) -> None:
+    expected, observed, low, high = astuple(judged.calibration)
     ends = min(expected.min(), low.min()), max(expected.max(), high.max())
     axes.plot(ends, ends, label="perfect", **REFERENCE_LINE)
     axes.vlines(expected, low, high, color=BLUE, linewidth=1)
     name = "observed, with 95% interval"
     axes.plot(expected, observed, "o", color=BLUE, markersize=4.5, label=name)
-    is_binary = findings.data.classes.positive is not None
+    is_binary = judged.predictor.classes.positive is not None
     share = "Share of positives" if is_binary else "Share predicted rightly"
     label(axes, "Predicted probability", share)
     legend_above(axes)
 
 
-def _trade_off(findings: Findings, axes: Any) -> None:
-    (ranking,) = map(_thinned, findings.scores.rankings.values())
+def _trade_off(judged: Judgement, axes: Any) -> None:
+    (ranking,) = map(_thinned, judged.scores.rankings.values())
     for name, colour, style in (
         ("precision", BLUE, "-"),
         ("recall", ORANGE, "--"),
@@ -199,16 +211,29 @@ def _trade_off(findings: Findings, axes: Any) -> None:
     ):
         points = ranking.thresholds, getattr(ranking, name)
         axes.plot(*points, style, color=colour, label=name.replace("f1", "F1"))
-    axes.axvline(findings.fit.predictor.threshold, label="in use", **REFERENCE_LINE)
+    axes.axvline(judged.predictor.threshold, label="in use", **REFERENCE_LINE)
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     label(axes, "Threshold", "Score")
     legend_above(axes)
 
 
-def _lift(findings: Findings, axes: Any) -> None:
-    (ranking,), shares = map(_thinned, findings.scores.rankings.values()), np.linspace(0.02, 1, 50)
+def _lift(judged: Judgement, axes: Any) -> None:
+    (ranking,), shares = map(_thinned, judged.scores.rankings.values()), np.linspace(0.02, 1, 50)
     axes.plot(100 * shares, ranking.lift(shares), color=BLUE, label="model")
     axes.axhline(1, label="random pick", **REFERENCE_LINE)
     axes.set(xlim=(0, 100), ylim=(0, None))
     label(axes, "Top-scored rows (%)", "Lift")
+    legend_above(axes)
+
+
+def _decision_curve(judged: Judgement, axes: Any) -> None:
+    table = judged.thresholds
+    assert table is not None
+    table = table[: max((table.flagged > 0).sum() + 2, 10)]
+    axes.plot(table.threshold, table.net_benefit, color=BLUE, label="model")
+    axes.plot(table.threshold, table.net_benefit_of_all, "--", color=ORANGE, label="flag all")
+    axes.axhline(0, label="flag none", **REFERENCE_LINE)
+    top = 1.1 * (judged.baseline["pr_auc"] or 1)
+    axes.set(xlim=(0, None), ylim=(-top / 5, top))
+    label(axes, "Threshold", "Net benefit")
     legend_above(axes)

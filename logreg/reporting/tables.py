@@ -1,6 +1,7 @@
 """Predictions as a table, and tables as CSV."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from logreg.data.files import reading
 from logreg.data.tables.levels import as_text
 from logreg.evaluation.predictor import Predictor
 from logreg.runtime.arrays import Floats, Inputs, Integers
@@ -18,16 +20,21 @@ FORMULA = r"^([=@\t\r]|[-+].*[^\d.eE+-]|[-+]\d+\.?\d*[-+])"
 
 
 def prediction_table(
-    predictor: Predictor, inputs: Inputs, probabilities: Floats, leading: Mapping[str, Any] = {}
+    predictor: Predictor,
+    inputs: Inputs,
+    probabilities: Floats,
+    leading: Mapping[str, Any] = {},
+    trailing: Mapping[str, Any] = {},
 ) -> pa.Table:
-    """Identifiers, any `leading` columns, the prediction, and each class's probability."""
+    """Identifiers, `leading` columns, the prediction, each class's probability, and `trailing`."""
     identifiers, names = predictor.encoder.identifiers(), predictor.classes.names
     columns = [(name, _as_text(inputs[name])) for name in identifiers if name in inputs]
-    taken = {*leading, "prediction", *(f"p_{name}" for name in names)}
+    taken = {*leading, *trailing, "prediction", *(f"p_{name}" for name in names)}
     columns = [(f"{name} (input)" if name in taken else name, values) for name, values in columns]
     predicted = class_names(predictor, predictor.decide(probabilities))
     columns += [*leading.items(), ("prediction", predicted)]
     columns += [(f"p_{name}", probabilities[:, index]) for index, name in enumerate(names)]
+    columns += trailing.items()
     return pa.table([values for _, values in columns], [name for name, _ in columns])
 
 
@@ -44,6 +51,25 @@ def write_csv(pieces: Iterable[pa.Table], sink: IO[bytes]) -> None:
     """The first piece gives the header. Numbers are slow to spell, so threads share the pieces."""
     for text in ahead(lambda item: _csv(item[1], header=not item[0]), enumerate(pieces)):
         sink.write(text)
+
+
+def read_csv(path: Path, texts: Sequence[str]) -> pd.DataFrame:
+    """A file that `write_csv` wrote, with the columns of `texts` as they were."""
+    types = dict.fromkeys(texts, pa.string())
+    options = pyarrow.csv.ConvertOptions(
+        column_types=types,
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    with reading(path):
+        table = pyarrow.csv.read_csv(
+            path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options
+        )
+    frame = table.to_pandas()
+    for name in types.keys() & set(frame):
+        frame[name] = frame[name].str.replace(f"^'{FORMULA[1:]}", r"\1", regex=True)
+    return frame
 
 
 def _csv(table: pa.Table, header: bool) -> Any:

@@ -31,8 +31,18 @@ def fixed(value: float | None, digits: int = 4) -> str:
 
 def ratio(value: float) -> str:
     """With enough digits to show how far from 1 it is."""
+    if value < 1e-4 or value > 1e4:
+        return "< 0.0001" if value < 1 else "> 10,000"
     is_near = 1e-9 < abs(value - 1) < 0.01
     return f"{value:.{2 - int(np.log10(abs(value - 1)))}f}" if is_near else figure(value)
+
+
+def per(step: float) -> str:
+    return (
+        np.format_float_positional(step, 1, fractional=False, trim="-")
+        if step < 1
+        else f"{step:,.0f}"
+    )
 
 
 def split_name(split: str) -> str:
@@ -83,3 +93,11 @@ def notes(findings: Findings) -> Iterator[str]:
         yield "There are too many coefficients for standard errors and the check for separation."
     if findings.config.unpenalised and findings.config.loss.class_weight:
         yield "A fit with class weights has no standard errors."
+    elif inference := findings.fit.inference:
+        if rows := inference.effect_rows:
+            yield f"Marginal effects are means over a sample of {rows:,} training rows."
+        if (
+            len(inference.profiles)
+            and (np.isnan(inference.profiles[0]) & ~inference.collinear).any()
+        ):
+            yield "The fit is large, so only its least certain coefficients have profile intervals."

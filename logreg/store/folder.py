@@ -49,6 +49,30 @@ class RunFolder:
             ) from None
         return cls(path)
 
+    @classmethod
+    def latest(cls, path: Path, finished: bool = True) -> Self:
+        """The run at `path`, or else the latest of those in it, such as in `runs/NAME`."""
+        marks = (METRICS,) if finished else (METRICS, STARTED)
+        inside = (
+            [] if cls(path).is_run else cls.within(path, marks) or cls.within(path / "sweep", marks)
+        )
+        return cls(inside[-1] if inside else path)
+
+    @staticmethod
+    def within(path: Path, marks: tuple[str, ...] = (METRICS,)) -> list[Path]:
+        """In the order in which they were started."""
+        found = {
+            file.parent
+            for mark in marks
+            for file in path.glob(f"*/{mark}")
+            if (file.parent / CONFIG).exists()
+        }
+        return sorted(found, key=lambda run: ((run / CONFIG).stat().st_mtime_ns, run.name))
+
+    @property
+    def is_run(self) -> bool:
+        return self.is_finished or (self.path / STARTED).exists()
+
     @property
     def is_finished(self) -> bool:
         return (self.path / METRICS).exists()

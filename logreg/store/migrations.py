@@ -2,8 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from logreg.data.tables.evidence import ORDERS
+from logreg.features import Encoder
 from logreg.features.design import power_name
+from logreg.features.terms.categorical import CategoricalTerm
+from logreg.features.terms.numeric import NumericTerm
+from logreg.runtime.arrays import Floats
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -52,3 +58,17 @@ def _numeric_terms(fills: Any, blanks: Any, products: Any, centres: Any, spreads
     ]
     indicators: Any = plain | {"fills": {}, "blanks": blanks, "centres": [], "spreads": []}
     return [plain | {"blanks": {}}, *powers, indicators]
+
+
+def means_of_format_1(encoder: Encoder, rows: int) -> Floats:
+    """The average training row, as far as the terms tell it. Other features count as 0."""
+    means = np.zeros(encoder.width)
+    for term, own in encoder.spans():
+        if isinstance(term, CategoricalTerm):
+            means[own] = term.shares
+        elif isinstance(term, NumericTerm):
+            centres, spreads = term.units()
+            means[own] = (
+                [*term.fills.values(), *(n / rows for n in term.blanks.values())] - centres
+            ) / spreads
+    return means

@@ -2,18 +2,19 @@
 
 import json
 import zipfile
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import Field
 
 from logreg.config.schema import Section
 from logreg.data.labels import Classes
+from logreg.evaluation.drift import Summaries
 from logreg.evaluation.predictor import Predictor
 from logreg.features import ArrayEncoder, TableEncoder
 from logreg.store.atomic import replacing, write_atomically
 from logreg.store.folder import FEATURES, WEIGHTS, RunFolder
-from logreg.store.migrations import from_format_1
+from logreg.store.migrations import from_format_1, means_of_format_1
 
 
 class FeaturesFile(Section):
@@ -22,6 +23,7 @@ class FeaturesFile(Section):
     threshold: float
     label_map: dict[str, str]
     encoder: Annotated[ArrayEncoder | TableEncoder, Field(discriminator="kind")]
+    summaries: Summaries | None = None
 
 
 def save_predictor(folder: RunFolder, predictor: Predictor) -> None:
@@ -32,16 +34,17 @@ def save_predictor(folder: RunFolder, predictor: Predictor) -> None:
         threshold=predictor.threshold,
         label_map=dict(classes.label_map),
         encoder=cast(ArrayEncoder | TableEncoder, predictor.encoder),
+        summaries=predictor.summaries,
     )
     write_atomically(folder.path / FEATURES, content.model_dump_json(indent=1))
     with replacing(folder.path / WEIGHTS) as partial:
-        np.savez(partial, coefficients=predictor.coefficients)
+        np.savez(partial, coefficients=predictor.coefficients, means=predictor.means)
 
 
-def load_predictor(folder: RunFolder, version: int) -> Predictor:
+def load_predictor(folder: RunFolder, metrics: dict[str, Any]) -> Predictor:
     try:
         text = (folder.path / FEATURES).read_bytes()
-        if version == 1:
+        if metrics["format"] == 1:
             text = json.dumps(from_format_1(json.loads(text))).encode()
         content = FeaturesFile.model_validate_json(text)
         positive = None if content.positive is None else content.classes.index(content.positive)
@@ -49,8 +52,10 @@ def load_predictor(folder: RunFolder, version: int) -> Predictor:
         raise folder.damaged(FEATURES) from None
     try:
         with np.load(folder.path / WEIGHTS) as arrays:
-            coefficients = arrays["coefficients"]
+            coefficients, means = arrays["coefficients"], arrays.get("means")
     except (ValueError, KeyError, zipfile.BadZipFile):
         raise folder.damaged(WEIGHTS) from None
     classes = Classes(content.classes, positive, content.label_map)
-    return Predictor(coefficients, classes, content.threshold, encoder=content.encoder)
+    means = means_of_format_1(content.encoder, metrics["rows"]["train"]) if means is None else means
+    extras = {"encoder": content.encoder, "means": means, "summaries": content.summaries}
+    return Predictor(coefficients, classes, content.threshold, **extras)  # type: ignore[arg-type]

@@ -50,7 +50,7 @@ def test_clustered_errors_and_frequency_weights_equal_statsmodels(table, train):
     run = train(table(X.assign(g=groups, y=y), group="g") | UNPENALISED)
     peer = sm.Logit(y, design).fit(disp=0, cov_type="cluster", cov_kwds={"groups": groups})
     np.testing.assert_allclose(coefficients(run).std_error, peer.bse, rtol=1e-6)
-    run = train(table(X.assign(w=counts, y=y), weight="w") | UNPENALISED)
+    run = train(table(X.assign(w=counts, y=y), weight="w", weight_kind="frequency") | UNPENALISED)
     peer = sm.GLM(y, design, sm.families.Binomial(), freq_weights=counts).fit(tol=1e-12)
     np.testing.assert_allclose(coefficients(run).std_error, peer.bse, rtol=1e-6)
 

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 from logreg.config.schema import Costs
 from logreg.evaluation.intervals import intervals
-from logreg.evaluation.metrics import measure
+from logreg.evaluation.metrics import METRICS, measure
 from logreg.evaluation.scores import Scores
 from logreg.evaluation.threshold import best_threshold
 
@@ -33,7 +33,7 @@ def test_metrics_equal_those_of_scikit_learn(seed, classes, weighted):
     )
     truth, shown = (y, p[:, 1]) if classes == 2 else (np.eye(classes)[y], p)
     average = {"average": "binary" if classes == 2 else "macro"} | weights
-    assert measure(scores) == pytest.approx(
+    assert {name: measure(scores)[name] for name in METRICS} == pytest.approx(
         {
             "accuracy": sk.accuracy_score(y, scores.predicted, **weights),
             "log_loss": sk.log_loss(y, p, **weights),

@@ -67,10 +67,10 @@ def test_every_plugin_serves_data(served, tmp_path):
         np.testing.assert_allclose(np.array(points)[:, 1:], history[["epoch", column]], rtol=1e-6)
     assert served("plugin/histograms/histograms", run=run, tag="weights")
     assert served("plugin/images/images", run=run, tag="weight_images")
-    assert served("plugin/images/images", run=run, tag="confusion_matrix/test")
+    test = "adam/tensorboard/test"
+    assert served("plugin/images/images", run=test, tag="confusion_matrix")
     assert (
-        served("plugin/pr_curves/pr_curves", run=run, tag="pr_curve/test/1")[run][0]["recall"][0]
-        == 1
+        served("plugin/pr_curves/pr_curves", run=test, tag="pr_curve/1")[test][0]["recall"][0] == 1
     )
     assert "name: adam" in served("plugin/text/text", run=run, tag="config")[0]["text"]
 
@@ -78,5 +78,9 @@ def test_every_plugin_serves_data(served, tmp_path):
     groups = served("plugin/hparams/session_groups", request=json.dumps(request))["sessionGroups"]
     assert {group["hparams"]["optimizer.name"] for group in groups} == {"adam", "exact"}
     assert all(any(m["name"]["tag"] == "test/accuracy" for m in g["metricValues"]) for g in groups)
-    columns = served("plugin/hparams/experiment", request="{}")["hparamInfos"]
+    experiment = served("plugin/hparams/experiment", request="{}")
+    metrics = ["/".join(filter(None, each["name"].values())) for each in experiment["metricInfos"]]
+    assert metrics[0] == "test/accuracy" and metrics.count("train/accuracy") == 1
+    assert metrics.count("validation/accuracy") == 1
+    columns = experiment["hparamInfos"]
     assert {"training.epochs", "loss.l2"} <= {column["name"] for column in columns}

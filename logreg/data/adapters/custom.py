@@ -9,12 +9,12 @@ from logreg.config.plugins import load_plugin, users_code
 from logreg.config.schema import Data, Features
 from logreg.data.adapters import table
 from logreg.data.dataset import Dataset
-from logreg.data.tables.in_memory import from_frame
+from logreg.data.tables.in_memory import from_table
 from logreg.data.tables.raw import RawTable, Request
 from logreg.errors import DataError
 
 
-def load(data: Data, features: Features) -> Dataset:
+def load(data: Data, features: Features, by: tuple[str, ...] = ()) -> Dataset:
     function = load_plugin(data.adapter)
 
     def read(path: Path, request: Request) -> RawTable:
@@ -25,6 +25,6 @@ def load(data: Data, features: Features) -> Dataset:
                 f"{data.adapter}: it must return a DataFrame with rows. For a function that "
                 "returns arrays, use data.loader."
             )
-        return replace(from_frame(frame), place=str(path))
+        return replace(from_table(frame), place=str(path))
 
-    return table.load(data, features, read)
+    return table.load(data, features, by, read)

@@ -6,6 +6,6 @@ from logreg.data.dataset import Dataset
 from logreg.data.files import BUNDLED
 
 
-def load(data: Data, features: Features) -> Dataset:
+def load(data: Data, features: Features, by: tuple[str, ...] = ()) -> Dataset:
     settings = {"path": BUNDLED / "penguins.csv", "missing": ("NA",)}
-    return table.load(data.model_copy(update=settings), features)
+    return table.load(data.model_copy(update=settings), features, by)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from logreg.data.tables.levels import is_text
-from logreg.runtime.arrays import Integers
+from logreg.data.tables.levels import NO_LEVEL, is_text, trimmed
+from logreg.runtime.arrays import Integers, Mask
 from logreg.runtime.storage import MEMORY, Storage
 from logreg.runtime.threads import in_threads
 
@@ -39,6 +39,10 @@ class Frame:
     def __len__(self) -> int:
         return self.rows
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, len(self.columns)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
 
@@ -57,7 +61,7 @@ class Frame:
         values, done = np.empty(len(self)), 0
         for chunk, rows in _by_chunk(column, self.positions):
             numbers = chunk.to_numpy(zero_copy_only=False)
-            is_all = len(rows) == len(numbers)
+            is_all = len(rows) == len(numbers) and (rows[1:] > rows[:-1]).all()
             values[done : (done := done + len(rows))] = numbers if is_all else numbers.take(rows)
         return values
 
@@ -78,6 +82,16 @@ class Frame:
             return column[chosen]
 
         return type(self)(by_column(part, list(self.columns), rows, MEMORY), rows)
+
+
+def are_blank(column: Any) -> Mask:
+    """Among levels, `NA` and its like count too."""
+    if isinstance(column, pd.Categorical):
+        by_code = np.append(column.categories.astype("str").str.lower().isin(NO_LEVEL), True)
+        return np.asarray(by_code[column.codes])
+    if isinstance(column, np.ndarray):
+        return np.asarray(np.isnan(column if column.ndim == 1 else column[:, 0]))
+    return np.asarray(trimmed(column).is_null())
 
 
 def index_type(rows: int) -> Any:

@@ -10,15 +10,45 @@ import pandas as pd
 import pyarrow as pa
 
 from logreg.data.tables.numbers import has_two_readings
+from logreg.data.tables.parquet import declared_roles
 from logreg.data.tables.raw import RawTable, checked_names
 from logreg.data.tables.schema import Role
+from logreg.errors import DataError
 
 PLACE = "the rows"
 NUMBERS = (int, float, Decimal, np.integer, np.floating)
 EXACT_IN_A_FLOAT = 2**53
 
 
-def from_frame(frame: pd.DataFrame) -> RawTable:
+def is_table(rows: Any) -> bool:
+    return isinstance(rows, pd.DataFrame) or (
+        hasattr(rows, "__arrow_c_stream__") and not isinstance(rows, pd.Series)
+    )
+
+
+def from_table(rows: Any) -> RawTable:
+    """From pandas, or from Polars, Arrow and all else that offers the Arrow stream interface."""
+    if not is_table(rows):
+        raise DataError(
+            f"{PLACE} must be a pandas, Polars or Arrow table, not {type(rows).__name__}. For "
+            "arrays, use logreg.LogisticRegression; for a file, set data.path."
+        )
+    try:
+        raw = _from_frame(rows) if isinstance(rows, pd.DataFrame) else _from_arrow(pa.table(rows))
+    except (pa.ArrowException, TypeError) as error:
+        raise DataError(
+            f"{PLACE}: cannot read them ({error}). Convert or remove that column."
+        ) from None
+    return raw
+
+
+def _from_arrow(table: pa.Table) -> RawTable:
+    names = checked_names(table.column_names, PLACE)
+    cells, numbers = table.rename_columns(names), np.arange(len(table))
+    return RawTable(PLACE, cells, numbers, hand_made=False, declared=declared_roles(table.schema))
+
+
+def _from_frame(frame: pd.DataFrame) -> RawTable:
     names = checked_names([str(name) for name in frame.columns], PLACE)
     columns = [column for _, column in frame.items()]
     cells = [from_objects(c.to_numpy()) if c.dtype == object else pa.array(c) for c in columns]

@@ -27,7 +27,9 @@ class LaterReader:
         schema, reader = self._schema, CellReader(raw, self._schema.layout.missing, is_later=True)
         optional: dict[str, Role] = dict.fromkeys(schema.having("identifier"), "identifier")
         optional |= {schema.group: "categorical"} if schema.group else {}
-        optional |= {schema.weight: "numeric"} if schema.weight and labelled else {}
+        optional |= {
+            name: "numeric" for name in (schema.weight, schema.trials) if name and labelled
+        }
         roles = {name: role for name, role in optional.items() if raw.find(name)}
         roles |= {name: schema.roles[name] for name in schema.having(*FEATURE_ROLES)}
         evidence: dict[str, Evidence] = {}

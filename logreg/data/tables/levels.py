@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from logreg.runtime.arrays import Integers
 
 FEW_LEVELS = 200
+NO_LEVEL = ("na", "n/a", "#n/a", "<na>", "nan", "null", "?", "missing", "(missing)")
+"""In lower case: levels that stand for a missing value."""
 SHORT_WORDS = frozenset(("y", "n", "no", "m", "f", "t", "ok"))
 WHOLE_NUMBER = r"^\+?(-?\d+)(\.0*)?$"
 _TEXT = pa.string().id

@@ -21,7 +21,7 @@ BUFFER_BYTES = 2**18
 def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
     with _opened(path) as file:
         names, done = checked_names(file.schema_arrow.names, str(path)), 0
-        declared = _declared(file.schema_arrow)
+        declared = declared_roles(file.schema_arrow)
         for batch in file.iter_batches(min(CHUNK_CELLS // max(len(names), 1), 2**18)):
             numbers = np.arange(done, done := done + len(batch)) + 1
             cells = pa.table(batch.columns, names)
@@ -36,7 +36,7 @@ def least_bytes(path: Path) -> int:
         return int(file.metadata.num_rows * bits // 8)
 
 
-def _declared(schema: pa.Schema) -> dict[str, Role]:
+def declared_roles(schema: pa.Schema) -> dict[str, Role]:
     """Parquet stores a category of numbers as numbers, so only pandas's own notes tell."""
     notes = schema.pandas_metadata or {}
     categories = [field.name for field in schema if pa.types.is_dictionary(field.type)]

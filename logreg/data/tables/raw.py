@@ -107,7 +107,8 @@ class RawTable:
             return column
         kind = column.type
         if pa.types.is_dictionary(kind):
-            column = column.cast(kind := kind.value_type)
+            values = pa.string() if pa.types.is_string_view(kind.value_type) else kind.value_type
+            column = column.cast(pa.dictionary(pa.int32(), values)).cast(kind := values)
         if isinstance(kind, pa.UuidType) or str(kind).startswith("extension<pandas."):
             texts = column.to_pandas().map(str, na_action="ignore")
             return pa.chunked_array([pa.array(texts, pa.string(), from_pandas=True)])

@@ -46,6 +46,8 @@ class TableSchema(Section):
     """The columns whose role is the file's own type."""
     target: str
     weight: str | None = None
+    weight_kind: Literal["sampling", "frequency"] | None = None
+    trials: str | None = None
     group: str | None = None
     time: str | None = None
     separator: str | None = None
@@ -63,7 +65,7 @@ class TableSchema(Section):
         if settings.formula is None:
             return None
         spellings = {name_key(name): name for name in self.names}
-        jobs = self.weight, self.group, self.time
+        jobs = self.weight, self.trials, self.group, self.time
         others = [name for name in self.having(*FEATURE_ROLES) if name not in jobs]
         return parse(
             settings.formula, lambda n: n if n in self.roles else spellings[name_key(n)], others

@@ -1,7 +1,7 @@
 """The training file as typed columns, and the schema by which later files are read."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from logreg.data.tables.formula_columns import (
     roles_in,
 )
 from logreg.data.tables.frame import Frame, by_column
+from logreg.data.tables.names import is_unnamed, says_numbering
 from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
@@ -33,12 +34,13 @@ BLANK_IN_PANDAS = frozenset(
 
 
 def special_columns(raw: RawTable, data: Data) -> dict[str, str]:
-    """By setting: the target, and any weight, group and time."""
+    """By setting: the target, and any weight, trials, group and time."""
     target = data.target
     if target == "-1":  # A separator at the end of each line makes an empty last column.
         names = (n for n in reversed(raw.names) if raw.declared.get(n) != "identifier")
         target = next((name for name in names if raw.columns[name].null_count < len(raw)), target)
     references = {"target": target, "weight": data.weight, "group": data.group, "time": data.time}
+    references["trials"] = data.trials
     special: dict[str, str] = {}
     for setting, reference in references.items():
         if reference is not None:
@@ -50,8 +52,9 @@ def special_columns(raw: RawTable, data: Data) -> dict[str, str]:
 
 
 def infer_columns(
-    raw: RawTable, layout: Layout, special: dict[str, str], features: Features
+    raw: RawTable, layout: Layout, special: dict[str, str], features: Features, are_counted: bool
 ) -> tuple[TableSchema, Frame]:
+    """Where rows `are_counted`, a value that occurs in only one of them is no identifier."""
     examiner = Examiner(CellReader(raw, layout.missing), layout)
     used = None if features.use is None else {raw.resolve(n, "features.use") for n in features.use}
     stated = _stated_roles(raw, features, special, used)
@@ -83,7 +86,8 @@ def infer_columns(
             return examiner.moments(name, "number")
         if used is None or name in used:
             may_identify = used is None and name not in named and len(candidates) > 1
-            return examiner.inferred(name, may_identify)
+            is_named = says_numbering(name) or is_unnamed(name)
+            return examiner.inferred(name, may_identify and (is_named or not are_counted))
         try:
             unused = examiner.inferred(name, may_identify=True)
         except DataError:
@@ -114,7 +118,7 @@ def infer_columns(
         lost_in_pandas=_lost_in_pandas(values) if raw.separator else {},
         lengths={name: values[name].shape[1] for name, role in roles.items() if role == "vector"},
         domains=domains_of(formula) if formula else (),
-        **special,
+        **cast(Any, special),
     )
     if formula and (expanded := schema.formula(features)):
         for name in (name for name in named if roles[name] not in FEATURE_ROLES):
@@ -202,5 +206,5 @@ def _stated_roles(
         if special["target"] in used:
             raise DataError(f'features.use: it lists the target, "{special["target"]}". Remove it.')
         roles = {n: role for n, role in roles.items() if _applies(n, role, used)}
-    jobs: dict[str, Role] = {"weight": "numeric", "group": "categorical"}
+    jobs: dict[str, Role] = {"weight": "numeric", "trials": "numeric", "group": "categorical"}
     return roles | {special[job]: role for job, role in jobs.items() if job in special}

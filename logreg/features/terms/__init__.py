@@ -1,15 +1,18 @@
 """A term is fitted on training rows, turns some columns into features, and is plain JSON."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from logreg.config.schema import Section
 from logreg.data.tables.frame import Frame
+from logreg.errors import ConfigError
+from logreg.features.primitives import Addend, Key
 from logreg.runtime.arrays import Floats, Inputs, Integers, Values
 
 BLANK = "(missing)"
@@ -56,6 +59,18 @@ class Term(Section):
         """A few words on each source, where there is something to say."""
         return {}
 
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        """Its part of the logits in primitives, for its coefficients of shape (outputs, width)."""
+        raise ConfigError(
+            f'The column "{self.sources()[0]}" holds {self.model_dump(include={"kind"})["kind"]}, '
+            "which no export of raw columns can express. Export ONNX with --inputs encoded, or "
+            "train with that column in features.ignore."
+        )
+
+    def filled(self) -> dict[str, int]:
+        """By source: the blanks of training that were filled in."""
+        return {}
+
     def losses(self) -> list[tuple[str, ColumnLoss]]:
         """By source, the likeliest cause first."""
         return []
@@ -85,6 +100,10 @@ class TableTerm(Term):
     @abstractmethod
     def entries(self, frame: Frame) -> Entries: ...
 
+    def about(self, name: str) -> tuple["TableTerm", Integers]:
+        """The part of it that depends on this source, and the positions of that part's features."""
+        return self, np.arange(self.width)
+
 
 class LevelsTerm(TableTerm):
     """Each row has one level, and each level but a reference has one feature."""
@@ -101,8 +120,21 @@ class LevelsTerm(TableTerm):
         """The level that the others are compared with, and its code."""
 
     @abstractmethod
+    def cells(self) -> dict[str, Any]:
+        """For each level, the reference included, a cell that has it."""
+
+    @abstractmethod
     def codes(self, frame: Frame) -> Integers:
         """Each row's feature, `REFERENCE` or `UNSEEN`."""
+
+    @abstractmethod
+    def keys(self) -> tuple[tuple[Key, ...], Integers]:
+        """Primitives that tell a row's level, and the code for each combination of their values."""
+
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        keys, codes = self.keys()
+        by_code = np.vstack([kernel.T, kernel @ self.mixture(), np.zeros(len(kernel))])
+        yield Addend(by_code[codes], keys)
 
     def mixture(self) -> Floats:
         """The features of an unseen level."""

@@ -1,9 +1,11 @@
 """The columns of an array. They stay as stored, and are scaled block by block when used."""
 
+from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
 
+from logreg.features.primitives import Addend, Value
 from logreg.features.terms import Term
 from logreg.matrices import Matrix
 from logreg.runtime.arrays import Floats, Values
@@ -54,6 +56,10 @@ class ArrayTerm(Term):
     def units(self) -> tuple[Floats, Floats]:
         centres = np.zeros(self.width) if self.means is None else np.array(self.means)
         return centres, np.array(self.deviations or [self.divisor] * self.width)
+
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        for name, own, centre, spread in zip(self.sources(), kernel.T, *self.units(), strict=True):
+            yield Addend(own / spread, (), (Value(name, centre, (), centre),))
 
     def matrix(self, values: Values) -> Matrix:
         values = values if self.columns is None else values[:, self.columns]

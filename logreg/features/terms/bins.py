@@ -1,16 +1,19 @@
 """One numeric column, cut into ranges that are levels. Each holds its upper edge, as in R."""
 
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from logreg.config.formula import Variable
 from logreg.data.tables.frame import Frame
+from logreg.features.primitives import Blank, Key, Ranges
 from logreg.features.terms import BLANK, REFERENCE, LevelsTerm
 from logreg.features.terms.calendar import as_numbers
 from logreg.features.terms.value import ValueTerm
 from logreg.runtime.arrays import Integers
+
+INVERSES = {"log": np.exp, "log1p": np.expm1, "sqrt": np.square}
 
 
 class BinsTerm(LevelsTerm):
@@ -50,6 +53,13 @@ class BinsTerm(LevelsTerm):
     def level_names(self) -> list[str]:
         return self._ranges()[self.drops_first :]
 
+    def cells(self) -> dict[str, Any]:
+        cells = np.array([*self.edges, self.edges[-1] + 1] if self.edges else [1.0])
+        cells -= np.abs(cells) * 1e-14  # Each is its range's upper edge, whatever rounding does.
+        for name in reversed(self.value.functions):
+            cells = INVERSES[name](cells)
+        return dict(zip(self._ranges(), [*cells, np.nan], strict=False))
+
     def baseline(self) -> tuple[str, int]:
         return self._ranges()[0], REFERENCE if self.drops_first else 0
 
@@ -59,6 +69,17 @@ class BinsTerm(LevelsTerm):
         if self.has_blanks:
             codes[np.isnan(column)] = len(self.edges) + 1
         return codes - self.drops_first
+
+    def keys(self) -> tuple[tuple[Key, ...], Integers]:
+        ranges, codes = (
+            Ranges(self.value.primitive(), tuple(self.edges)),
+            np.arange(len(self.edges) + 1) - self.drops_first,
+        )
+        if not self.has_blanks:
+            return (ranges,), codes
+        return (Blank(self.value.column), ranges), np.array(
+            [codes, np.full(len(codes), self.width - 1)]
+        )
 
     def _ranges(self) -> list[str]:
         digits = next(

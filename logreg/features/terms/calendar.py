@@ -11,6 +11,7 @@ PARTS = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "hour": tuple(map(str, range(24))),
 }
+SECONDS_A_YEAR = 31556952.0
 COUNTED_IN = {"month": ("M", 0), "weekday": ("D", 3), "hour": ("h", 0)}
 """NumPy's unit, and the level at which 1970 begins."""
 
@@ -20,7 +21,7 @@ def as_numbers(column: Array) -> Floats:
     if column.dtype.kind != "M":
         return column
     days: Floats = (column - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return 1970 + days / 365.2425
+    return 1970 + days / (SECONDS_A_YEAR / 86400)
 
 
 def part(column: Array, name: str) -> pd.Categorical:

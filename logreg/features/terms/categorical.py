@@ -2,16 +2,17 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from logreg.data.tables.frame import Frame
-from logreg.data.tables.levels import Folder, Lookup, case_matters, in_order
+from logreg.data.tables.levels import NO_LEVEL, Folder, Lookup, case_matters, in_order
 from logreg.data.tables.names import says_id
 from logreg.data.tables.roles import MANY_VALUES, are_nearly_numbers
 from logreg.errors import DataError, counted, suggestion
+from logreg.features.primitives import Blank, Calendar, Key, Levels
 from logreg.features.terms import BLANK, REFERENCE, UNSEEN, ColumnLoss, LevelsTerm, calendar
 from logreg.runtime.arrays import Floats, Integers
 
@@ -32,9 +33,14 @@ class CategoricalTerm(LevelsTerm):
     pooled: list[str]
     """Rare levels, which share the last feature."""
     reference: str | None
+    """The level that has no feature."""
+    compared: int = 0
+    """Where all have one: the position of the level that odds ratios compare with."""
     exact_case: bool
     respelled: int
     """How many spellings were merged into another, such as `paris` into `Paris`."""
+    spellings: list[str] = []  # noqa: RUF012
+    """Those, for exports. Format 1 lacks them."""
 
     @classmethod
     def fit(
@@ -61,17 +67,19 @@ class CategoricalTerm(LevelsTerm):
         if pooled:
             levels += [POOLED] * (POOLED not in kept)
             kept[POOLED] = sum(merged[level] for level in pooled)
-        baseline = _baseline(column, levels, reference, exact_case) if drop else None
-        levels = [level for level in levels if level != baseline]
+        baseline = _baseline(column, levels, reference, exact_case)
+        levels = [level for level in levels if not (drop and level == baseline)]
         return cls(
             column=column,
             part=part,
             levels=levels,
             shares=[kept[level] / len(values) for level in levels],
             pooled=pooled,
-            reference=baseline,
+            reference=baseline if drop else None,
+            compared=0 if drop else levels.index(baseline),
             exact_case=exact_case,
             respelled=len(spellings) - len(merged),
+            spellings=[text for text in texts if text not in merged],
         )
 
     @property
@@ -88,8 +96,13 @@ class CategoricalTerm(LevelsTerm):
     def level_names(self) -> list[str]:
         return self.levels
 
+    def cells(self) -> dict[str, Any]:
+        return {level: level for level in (self.baseline()[0], *self.levels)}
+
     def baseline(self) -> tuple[str, int]:
-        return (self.levels[0], 0) if self.reference is None else (self.reference, REFERENCE)
+        if self.reference is None:
+            return self.levels[self.compared], self.compared
+        return self.reference, REFERENCE
 
     def details(self) -> dict[str, str]:
         facts = [counted(self.width + (self.reference is not None), "level")]
@@ -115,6 +128,29 @@ class CategoricalTerm(LevelsTerm):
     def codes(self, frame: Frame) -> Integers:
         values = _levels(frame, self.column, self.part)
         return np.asarray(self._lookup(values)[values.codes])
+
+    def keys(self) -> tuple[tuple[Key, ...], Integers]:
+        if self.part:
+            by_code = self._lookup(pd.Categorical([], calendar.PARTS[self.part]))
+            codes = np.array([by_code[:-1], np.full(len(by_code) - 1, by_code[-1])])
+            return (Blank(self.column), Calendar(self.column, self.part)), codes
+        texts = [*self._known.positions, *self.spellings]
+        # A typed column holds 42 for 042, and may write it as 42.0.
+        numbers = [
+            str(int(text)) for text in texts if text.isascii() and text.isdigit() and len(text) < 19
+        ]
+        texts = [*dict.fromkeys([*texts, *numbers, *(f"{number}.0" for number in numbers)])]
+        by_text = dict(
+            zip([*texts, ""], self._lookup(pd.Categorical([], texts)).tolist(), strict=True)
+        )
+        places = {
+            text: self.width if code == REFERENCE else code
+            for text, code in by_text.items()
+            if code != UNSEEN
+        }
+        return (Levels(self.column, places, self.exact_case),), np.append(
+            np.arange(self.width), [REFERENCE, UNSEEN]
+        )
 
     def mixture(self) -> Floats:
         if self.width <= MOST_MIXED:
@@ -150,7 +186,7 @@ def _folder(exact_case: bool) -> Folder:
 
 def _baseline(column: str, levels: list[str], reference: str | None, exact_case: bool) -> str:
     if reference is None:
-        return levels[0]
+        return next((level for level in levels if level.lower() not in NO_LEVEL), levels[0])
     known = Lookup({level: index for index, level in enumerate(levels)}, _folder(exact_case))
     if (index := known.find([reference])[0]) is None:
         raise DataError(

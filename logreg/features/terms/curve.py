@@ -5,12 +5,14 @@ These features are a rotation of those ramps, which L2 does not notice: one ramp
 tent over them, a tent over each half, and so on. A row touches only log₂(knots) of them.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from logreg.data.tables.frame import Frame
+from logreg.features.primitives import Addend, Blank, Piecewise, Value
 from logreg.features.terms import Entries, TableTerm
 from logreg.features.terms.calendar import as_numbers
 from logreg.runtime.arrays import Floats, Integers
@@ -89,6 +91,13 @@ class CurveTerm(TableTerm):
             return np.asarray(starts.take(segment, axis=1) + slopes.take(segment, axis=1) * share)
 
         return Entries(values, lambda span: columns.take(located(span)[0], axis=1))
+
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        heights, knots = (kernel @ self.at_knots()).T, np.array(self.knots)
+        slopes = np.pad(np.diff(heights, axis=0) / np.diff(knots)[:, None], ((1, 1), (0, 0)))
+        pieces = np.array([slopes, np.vstack([heights[:1], heights])])
+        curve = Piecewise(Value(self.column, self.knots[0]), np.append(knots[0], knots), pieces)
+        yield Addend(np.outer([1, 0], np.ones(len(kernel))), (Blank(self.column),), (curve,))
 
     @cached_property
     def _tents(self) -> list[tuple[int, int]]:

@@ -1,16 +1,17 @@
 """Numeric columns as they are, with blanks filled in, and indicators of those blanks."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, Self
 
 import numpy as np
 
 from logreg.data.tables.frame import Frame, by_column
 from logreg.errors import DataError, counted
+from logreg.features.primitives import Addend, Blank, Value
 from logreg.features.terms import Entries, TableTerm
 from logreg.features.terms.calendar import as_numbers
-from logreg.runtime.arrays import Floats
+from logreg.runtime.arrays import Floats, Integers
 
 BATCH_ENTRIES = 2**16
 
@@ -48,6 +49,16 @@ class NumericTerm(TableTerm):
             spreads=[spread if scale and spread else 1.0 for _, spread, _ in summaries.values()],
         )
 
+    def about(self, name: str) -> tuple[Self, Integers]:
+        places = [index for index, own in enumerate((*self.fills, *self.blanks)) if own == name]
+        scaled = [place for place in places if place < len(self.fills)]
+        fills, blanks = (
+            {name: own[name]} if name in own else {} for own in (self.fills, self.blanks)
+        )
+        centres, spreads = ([own[k] for k in scaled] for own in (self.centres, self.spreads))
+        own = {"fills": fills, "blanks": blanks, "centres": centres, "spreads": spreads}
+        return self.model_copy(update=own), np.array(places)
+
     def indicators(self) -> Self:
         """Only those."""
         return type(self)(fills={}, blanks=self.blanks, centres=[], spreads=[])
@@ -73,8 +84,19 @@ class NumericTerm(TableTerm):
         indicators = len(self.blanks)
         return np.array(self.centres + [0] * indicators), np.array(self.spreads + [1] * indicators)
 
+    def filled(self) -> dict[str, int]:
+        return self.blanks
+
     def details(self) -> dict[str, str]:
         return {name: f"{counted(count, 'blank')} imputed" for name, count in self.blanks.items()}
+
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        for (name, fill), own, centre, spread in zip(
+            self.fills.items(), kernel.T, self.centres, self.spreads, strict=False
+        ):
+            yield Addend(own / spread, (), (Value(name, fill, (), centre),))
+        for name, own in zip(self.blanks, kernel.T[len(self.fills) :], strict=True):
+            yield Addend(np.array([0 * own, own]), (Blank(name),))
 
     def entries(self, frame: Frame) -> Entries:
         numbers = {name: as_numbers(frame[name]) for name in self.sources()}
@@ -97,6 +119,11 @@ class NumericTerm(TableTerm):
         return Entries(values)
 
 
+def is_switch(column: Floats) -> bool:
+    """Whether it holds only 0, 1 and blanks."""
+    return all(((own == 0) | (own == 1) | np.isnan(own)).all() for own in (column[:99], column))
+
+
 def moments_of(pieces: Iterable[Floats], names: Sequence[str]) -> tuple[Floats, Floats]:
     """The means and population standard deviations of pieces of shape (features, rows)."""
     count, means, squares = 0, np.zeros(len(names)), np.zeros(len(names))
@@ -104,9 +131,8 @@ def moments_of(pieces: Iterable[Floats], names: Sequence[str]) -> tuple[Floats, 
         for values in pieces:
             deviations = values - (own := _means(values))[:, None]
             share = values.shape[1] / (count + values.shape[1])
-            squares += np.vecdot(deviations, deviations) + count * share * (own - means) * (
-                own - means
-            )
+            squares += np.vecdot(deviations, deviations)
+            squares += count * share * (own - means) * (own - means)
             count, means = count + values.shape[1], means + share * (own - means)
     if not np.isfinite(squares).all():
         raise DataError(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +11,8 @@ from pydantic import Field
 from scipy import sparse
 
 from logreg.data.tables.frame import Frame
-from logreg.errors import DataError
+from logreg.errors import ConfigError, DataError
+from logreg.features.primitives import Addend
 from logreg.features.terms import UNSEEN, Entries, LevelsTerm, TableTerm
 from logreg.features.terms.bins import BinsTerm
 from logreg.features.terms.categorical import CategoricalTerm
@@ -20,7 +21,7 @@ from logreg.features.terms.value import ValueTerm
 from logreg.runtime.arrays import Array, Floats, Integers, Values
 from logreg.runtime.threads import spans
 
-MOST_NUMERIC_FEATURES, MOST_CELLS = 5000, 2**62
+MOST_NUMERIC_FEATURES, MOST_CELLS, MOST_EXPORTED_CELLS = 5000, 2**62, 4_000_000
 FEW_CELLS = 1000
 """Of more, only those that repeat get a feature, and an unseen level gets none."""
 PIECE_ENTRIES = 2**20
@@ -141,7 +142,7 @@ class ProductTerm(TableTerm):
         )
         is_kept, firsts = cells[columns] == cell, np.arange(self.slots)[:, None] * len(self.cells)
         others = None
-        if 0 < len(self.cells) <= FEW_CELLS and any(UNSEEN in own for own in codes):
+        if self._mixes(codes):
             mixed, factors = self._mixtures(codes), numbers(slice(0, len(frame))) / spreads
             others = sparse.hstack([mixed.multiply(row[:, None]) for row in factors], "csr")
         return Entries(
@@ -150,7 +151,42 @@ class ProductTerm(TableTerm):
             others,
         )
 
-    def shares_of_cells(self, codes: Array) -> Floats:
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        described = [factor.keys() for factor in self.levels]
+        shape = [size for _, codes in described for size in codes.shape]
+        if math.prod(shape) > MOST_EXPORTED_CELLS:
+            raise ConfigError(
+                f"The term {self.label} has {math.prod(shape):,} combinations of levels, and the "
+                f"limit for raw columns is {MOST_EXPORTED_CELLS:,}. Use --inputs encoded."
+            )
+        codes = [
+            grid.ravel() for grid in np.meshgrid(*(codes for _, codes in described), indexing="ij")
+        ]
+        features = self._by_cell(codes) if codes else np.ones((1, 1))
+        keys, by_slot = (
+            tuple(key for own, _ in described for key in own),
+            kernel.reshape(len(kernel), self.slots, -1),
+        )
+        for slot, factors in enumerate(
+            itertools.product(*(f.factors() for f in self.numeric)) if self.cells else ()
+        ):
+            table = (features @ by_slot[:, slot].T / self.spreads[slot]).reshape(
+                *shape, len(kernel)
+            )
+            yield from (Addend(table, keys, factors), Addend(-table * self.centres[slot], keys))
+
+    def _by_cell(self, codes: list[Integers]) -> Values:
+        """Shape (rows, cells), sparse."""
+        cell = self._cell_of(codes)
+        rows = np.flatnonzero(np.isin(cell, self.cells))
+        entries = np.ones(len(rows)), (rows, np.searchsorted(self.cells, cell[rows]))
+        known = sparse.csr_array(entries, (len(cell), len(self.cells)))
+        return known + self._mixtures(codes) if self._mixes(codes) else known
+
+    def _mixes(self, codes: list[Integers]) -> bool:
+        return 0 < len(self.cells) <= FEW_CELLS and any(UNSEEN in own for own in codes)
+
+    def _shares_of_cells(self, codes: Array) -> Floats:
         """From codes, shape (factors, rows), to (rows, cells). An unseen level is a mixture."""
         shares = np.ones((codes.shape[1], len(self.cells)))
         for factor, own, of_cells in zip(self.levels, codes, self.cell_codes, strict=True):
@@ -163,7 +199,7 @@ class ProductTerm(TableTerm):
         kinds, kind = np.unique([own[rows] for own in codes], axis=1, return_inverse=True)
         shape = len(codes[0]), kinds.shape[1]
         picks = sparse.csr_array((np.ones(len(rows)), (rows, kind.ravel())), shape)
-        return picks @ sparse.csr_array(self.shares_of_cells(kinds))
+        return picks @ sparse.csr_array(self._shares_of_cells(kinds))
 
     def _codes(self, frame: Frame) -> list[Integers]:
         return [factor.codes(frame) for factor in self.levels]

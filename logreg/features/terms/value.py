@@ -1,5 +1,6 @@
 """One numeric column through a formula's functions, and then perhaps a spline or a polynomial."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -9,6 +10,7 @@ from numpy.polynomial import Polynomial
 from logreg.config.formula import Variable
 from logreg.data.tables.frame import Frame
 from logreg.errors import DataError
+from logreg.features.primitives import Addend, Piecewise, Value
 from logreg.features.terms import Entries, TableTerm
 from logreg.features.terms.calendar import as_numbers
 from logreg.runtime.arrays import Floats
@@ -79,6 +81,21 @@ class ValueTerm(TableTerm):
             return self._evaluated(numbers) if self.pieces else numbers[None]
 
         return Entries(values)
+
+    def primitive(self) -> Value:
+        return Value(self.column, self.fill, self.functions)
+
+    def factors(self) -> list[Value | Piecewise]:
+        """One for each feature."""
+        starts, pieces = np.array(self.starts), np.array(self.pieces)
+        if not self.pieces:
+            return [self.primitive()]
+        return [Piecewise(self.primitive(), starts, pieces[:, :, [k]]) for k in range(self.width)]
+
+    def addends(self, kernel: Floats) -> Iterator[Addend]:
+        return (
+            Addend(own, (), (factor,)) for own, factor in zip(kernel.T, self.factors(), strict=True)
+        )
 
     def _evaluated(self, numbers: Floats) -> Floats:
         starts, (highest, *lower) = self._arrays

@@ -64,6 +64,9 @@ class VectorTerm(TableTerm):
         marks = bool(self.blanks)
         return np.array(self.centres + [0] * marks), np.array(self.spreads + [1] * marks)
 
+    def filled(self) -> dict[str, int]:
+        return {self.column: self.blanks} if self.blanks else {}
+
     def details(self) -> dict[str, str]:
         blanks = f", {counted(self.blanks, 'blank')} imputed" if self.blanks else ""
         return {self.column: f"{counted(len(self.fills), 'number')}{blanks}"}

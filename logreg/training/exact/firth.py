@@ -26,18 +26,40 @@ def solve_firth(rows: RowSums, count: float, watch: Callable[[Point], None]) -> 
     """Minimise loss − log det H / (2 · count) by Fisher scoring, for `count` observations."""
     kept = independent(rows.hessian(np.zeros(rows.size.shape)))
     problem = FirthProblem(rows.columns(np.flatnonzero(kept[:-1])), Penalty(), count)
-    point, decrement = problem.at(np.zeros(problem.rows.size.shape)), np.inf
+    plain = Problem(rows, Penalty())
+    point, decrement = descend(
+        problem,
+        problem.at(np.zeros(problem.rows.size.shape)),
+        DECREMENT,
+        watch=lambda point: watch(plain.at(_widened(point.coefficients, kept))),
+    )
+    return Solution(plain.at(_widened(point.coefficients, kept)), decrement < 1e-12)
+
+
+def descend(
+    problem: "FirthProblem",
+    point: Point,
+    enough: float,
+    fixed: Floats | None = None,
+    watch: Callable[[Point], None] = lambda point: None,
+) -> tuple[Point, float]:
+    """Until the decrement, which it also gives, is small `enough`. `fixed` · β stays as it is."""
     for _ in range(MOST_STEPS):
-        step = problem.identified(-problem.information(point.coefficients).solve(point.gradient))
-        decrement = -float(np.vdot(step, point.gradient))
-        direction = Direction(step, decrement)
-        found = decrement > DECREMENT and line_search(problem, point, direction, MOST_TRIALS)
-        if not found:
+        information = problem.information(point.coefficients)
+        step = -information.solve(point.gradient)
+        if fixed is not None:
+            along = information.solve(fixed)
+            step -= np.linalg.solve(fixed @ along.T, fixed @ step[0]) @ along
+        direction = Direction(
+            step := problem.identified(step), -float(np.vdot(step, point.gradient))
+        )
+        if not (
+            found := direction.decrement > enough
+            and line_search(problem, point, direction, MOST_TRIALS)
+        ):
             break
-        point = found
-        watch(Problem(rows, Penalty()).at(_widened(point.coefficients, kept)))
-    final = Problem(rows, Penalty()).at(_widened(point.coefficients, kept))
-    return Solution(final, decrement < 1e-12)
+        watch(point := found)
+    return point, direction.decrement
 
 
 def _widened(coefficients: Floats, kept: Mask) -> Floats:

@@ -1,0 +1,1 @@
+"""A model for other systems: SQL and ONNX, written without Keras."""
