@@ -50,7 +50,11 @@ def train_and_predict():
         (one := Path(folder, "one.csv")).write_text("\n".join(small.read_text().split("\n")[:2]))
         for size, file in (("one row", one), ("1,000,000 rows", path)):
             peer = best(lambda out, file=file: (PEER, "predict", folder, file, out / "p.csv"))
-            yield Row(f"`logreg predict`, {size}", ours("predict", run, file), peer, PEER_NAME)
+            yield Row(
+                f"`logreg predict`, {size}", plain := ours("predict", run, file), peer, PEER_NAME
+            )
+        explained = ours("predict", run, path, "--explain", 3)
+        yield Row("The same, with `--explain 3`", explained, plain, "logreg without")
 
 
 def sweep():

@@ -13,6 +13,8 @@ from sklearn.model_selection import cross_val_predict
 import logreg
 from benchmarks import datasets, plain_sklearn
 from benchmarks.harness import Row, isolated, peak_gigabytes, quickest, timed
+from benchmarks.terms import TABLES, public
+from logreg.commands.export import Request, export
 from logreg.config import load_config
 from logreg.experiment.fit import fit, out_of_fold
 from logreg.reporting.terminal import Terminal
@@ -74,10 +76,39 @@ def predict():
         isolated(partial(write, path := Path(folder, "a.csv"), 10_000))
         isolated(lambda: logreg.train(config_for(path), out=f"{folder}/run").folder)
         run = logreg.load(f"{folder}/run")
-    for size, rows in (("one row", X[:1]), ("1,000,000 rows", X)):
+    for size, rows in (("100 rows", X[:100]), ("1,000,000 rows", X)):
         works = (partial(model.predict_proba, rows) for model in (run, peer))
         times = [isolated(lambda work=work: quickest(work, 2.0)[0]) for work in works]
         yield Row(f"`run.predict_proba`, {size}", *times, "a scikit-learn pipeline")
+
+
+def one_row():
+    """One row of the telco table if PUBLIC_DATA names its folder, else of the generated one."""
+    import onnxruntime
+
+    frame = datasets.mixed_table(10_000)
+    for _, X, y in public({"telco": TABLES["telco"]}):
+        frame = X.assign(label=y)
+    X = frame.drop(columns="label")
+    peer, row = plain_sklearn.model(len(X), L2).fit(X, frame["label"]), X[:1]
+    with tempfile.TemporaryDirectory() as folder:
+        run = logreg.train(data=frame, out=f"{folder}/run")
+        export(run, Request("onnx", "raw"), path := Path(folder, "model.onnx"))
+        session = onnxruntime.InferenceSession(path)
+    types = {each.name: object if "string" in each.type else float for each in session.get_inputs()}
+    cells = {name: row[name].to_numpy(kind) for name, kind in types.items()}
+    theirs = quickest(lambda: peer.predict_proba(row))[0]
+    for job, work in (
+        ("raw ONNX", lambda: session.run(None, cells)),
+        ("`run.predict_proba`", lambda: run.predict_proba(row)),
+    ):
+        yield Row(
+            f"One row through {job}",
+            1000 * quickest(work)[0],
+            1000 * theirs,
+            "a scikit-learn pipeline",
+            "ms",
+        )
 
 
 def folds():
@@ -145,8 +176,10 @@ def inference():
         times, errors = zip(*(isolated(partial(work, X, y)) for work in (ours, peer)), strict=True)
         np.testing.assert_allclose(*errors, rtol=1e-6)
         yield Row(
-            "Fit and standard errors, {:,} × {}".format(*shape), *times, "statsmodels `Logit`"
+            "Fit, standard errors and effects, {:,} × {}".format(*shape),
+            *times,
+            "statsmodels `Logit`, no effects",
         )
 
 
-JOBS = (mixed, predict, folds, report, inference)
+JOBS = (mixed, predict, one_row, folds, report, inference)

@@ -154,8 +154,14 @@ def formula():
     settings = {"features": {"formula": terms.format("log", "ns(n6, 4)")}, "loss": {"l2": 0}}
     ours = isolated(lambda: fitted(frame, settings)[0])
     theirs = "label ~ " + terms.format("np.log", "cr(n6, df=4, constraints='center')")
-    peer = isolated(lambda: timed(lambda: logit(theirs, frame).fit(disp=0).bse)[0])
-    yield Row(f"A formula with inference, {len(frame):,} rows", ours, peer, "statsmodels")
+    for name, more in (("no effects", "bse"), ("with `get_margeff`", "get_margeff")):
+
+        def peer(more=more):
+            found = getattr(logit(theirs, frame).fit(disp=0), more)
+            return found() if callable(found) else found
+
+        job = f"A formula with inference and effects, {len(frame):,} rows"
+        yield Row(job, ours, isolated(lambda peer=peer: timed(peer)[0]), f"statsmodels, {name}")
 
 
 def ngrams():

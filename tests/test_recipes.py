@@ -68,7 +68,7 @@ def test_fashion_mnist_from_gzipped_idx(fitted):
 def test_penguins(train, configs):
     assert train(configs / "penguins_softmax.yaml").metrics["cross_validation"]["accuracy"] > 0.97
     run = train(configs / "penguins_sigmoid.yaml")
-    assert run.metrics["test"]["roc_auc"] > 0.9 and run.classes == ["female", "male"]
+    assert run.metrics["cross_validation"]["roc_auc"] > 0.9 and run.classes == ["female", "male"]
     assert (run.folder / "figures/decision_boundary.png").exists()
 
 

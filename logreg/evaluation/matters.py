@@ -141,7 +141,10 @@ def _merged(
 
 
 def _determined(correlations: Floats, owners: Integers) -> set[int]:
-    """What the others leave of a column's features is the inverse of its block of the inverse."""
+    """Those with some mix of features whose variance inflation, 1 / (1 − R²), is large."""
     inverse = np.linalg.inv(correlations + 1e-9 * np.eye(len(owners)))
-    left = {k: np.linalg.inv(inverse[np.ix_(owners == k, owners == k)]) for k in {*owners.tolist()}}
-    return {owner for owner, own in left.items() if own.diagonal().min() < 1 - DETERMINED}
+    blocks = {owner: np.ix_(owners == owner, owners == owner) for owner in {*owners.tolist()}}
+    inflations = {
+        k: np.linalg.eigvals(inverse[b] @ correlations[b]).real for k, b in blocks.items()
+    }
+    return {owner for owner, own in inflations.items() if own.max() > 1 / (1 - DETERMINED)}

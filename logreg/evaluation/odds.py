@@ -55,6 +55,8 @@ class Odds:
                         name, inputs, [term.baseline()[0], *term.level_names()], kernel
                     )
                     contrasts[:, own] = means[:, 1:] - means[:, :1]
+            elif isinstance(term, ProductTerm) and any(each.width > 1 for each in term.numeric):
+                comparable[own] = False
             elif isinstance(term, ProductTerm) and term.levels and not term.is_pair:
                 baselines = [factor.baseline() for factor in term.levels]
                 if all(code < 0 for _, code in baselines):

@@ -39,7 +39,7 @@ def coefficient_table(fit: Fit, odds: Odds) -> pd.DataFrame:
                 columns[name] = np.where(np.isnan(profiled), columns[name], profiled)
         columns["odds_ratio"] = np.exp(logs)
         ends = [end for end in ("low", "high") if f"ci_{end}" in columns]
-        columns |= {f"odds_ratio_{end}": np.exp(columns[f"ci_{end}"]) for end in ends}
+        columns |= {f"odds_ratio_{end}": np.exp(columns[f"ci_{end}"] + 0 * logs) for end in ends}
     outputs, positions = (_by_row(fit, each) for each in np.mgrid[: len(logs), : logs.shape[1]])
     table = {"class": pd.array(predictor.output_names, "str").take(outputs)}
     table["term"] = pd.array([*predictor.encoder.names(), "intercept"], "str").take(positions)
@@ -65,7 +65,9 @@ def shown_coefficients(table: pd.DataFrame, fit: Fit, odds: Odds) -> pd.DataFram
     effects = (
         np.nan_to_num(table["estimate"] * by_row(odds.deviations * odds.spreads, 0)) * ~separated
     )
-    table = table.assign(step=by_row(odds.steps, np.nan), separated=separated)
+    table = table.assign(
+        step=by_row(np.where(odds.are_comparable, odds.steps, np.nan), np.nan), separated=separated
+    )
     table = table.assign(bar=effects / (np.abs(effects).max() or 1))
     table = table.iloc[
         np.sort(np.argsort(-np.abs(effects) - separated, kind="stable")[:MOST_SHOWN])

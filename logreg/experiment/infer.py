@@ -39,7 +39,7 @@ def with_inference(prepared: Prepared, fit: Fit) -> Fit:
             own = centred.rows, inference.centred, inference.covariance
             effects = marginal_effects(encoder, rows.inputs, *own)
             is_void = [
-                bool((inference.separated | inference.collinear)[:, f].any())
+                bool(inference.separated[:, f].any() or inference.collinear[f].all())
                 for f in effects.features
             ]
             table = effect_table(

@@ -118,18 +118,13 @@ class _Writer:
             for x, own in zip(predictor.classes.names, odds, strict=True)
         }
         copies = {f"{name} (input)" if name in shown else name: _column(name) for name in kept}
-        tables = []
-        for name, columns in steps.items():
-            select = _select(
-                {name: _column(name) for name in kept} | columns or {"one": _number(1)}, source
-            )
-            tables.append(
-                exp.CTE(this=select, alias=exp.TableAlias(this=exp.to_identifier(f"logreg_{name}")))
-            )
-            source = exp.Table(this=exp.to_identifier(f"logreg_{name}"))
-        query = _select(copies | shown, source)
-        for table_ in tables:
-            query = query.with_(table_.alias, table_.this, copy=False)
+        query = _select(copies | shown, exp.table_("logreg_odds"))
+        for step, columns in steps.items():
+            named = {name: _column(name) for name in kept} | columns or {"one": _number(1)}
+            # These two would compute a column again for each of its many uses.
+            fence = True if self._dialect in ("sqlite", "postgres") else None
+            query.with_(f"logreg_{step}", _select(named, source), materialized=fence, copy=False)
+            source = exp.table_(f"logreg_{step}")
         return query
 
     def _odds(self, outputs: list[str]) -> list[Any]:
@@ -258,6 +253,8 @@ class _Writer:
         )
 
     def _part(self, key: Calendar) -> Any:
+        if key in self._cleaned:
+            return _column(self._cleaned[key][0])
         if key.part != "month":
             length, first, count = (3600, 0, 24) if key.part == "hour" else (86400, 3, 7)
             units = exp.Floor(this=self._seconds(key.column) / length) + first
@@ -288,8 +285,8 @@ class _Writer:
         if (kind := self._program.kinds[name]) == "date":
             return self._seconds(name) / _number(SECONDS_A_YEAR) + 1970
         if kind == "time of day":
-            hours = self._seconds(name) / 3600
-            return hours - exp.Floor(this=hours / 24) * 24
+            seconds = self._seconds(name)
+            return (seconds - exp.Floor(this=seconds / 86400) * 86400) / 3600
         codes = map(_number, self._program.missing_numbers)
         return reduce(
             lambda cell, code: exp.Nullif(this=cell, expression=code), codes, _double(_column(name))

@@ -151,17 +151,21 @@ class _Piece:
 
 def _changes(encoder: Encoder, inputs: Inputs) -> Iterator[Change | tuple[str, int]]:
     """For a column that is only a straight line, its name and its feature."""
+    first_rows = encoder.take(inputs, slice(0, 99))
     for name in encoder.columns():
         smooth = encoder.varying(name, smoothly=True)
+        if smooth.is_line and not is_switch(as_numbers(encoder.column(first_rows, name))):
+            yield name, int(smooth.features[0])
+            continue
         cells = encoder.column(inputs, name) if len(smooth.features) else None
-        if cells is None or not isinstance(cells, np.ndarray):
+        if not isinstance(cells, np.ndarray):
             if levels := encoder.levels_of(name):
                 yield _between(name, encoder.varying(name), levels)
         elif cells.ndim > 1:
             continue
         elif cells.dtype.kind != "M" and is_switch(cells):
             yield _between(name, encoder.varying(name), {"": 0.0, name: 1.0})
-        elif smooth.is_line and not np.isnan(cells).any():
+        elif smooth.is_line:
             yield name, int(smooth.features[0])
         else:
             yield _slope(name, smooth, as_numbers(cells), encoder.is_bounded(name))

@@ -58,7 +58,7 @@ class Board:
             self.write(
                 split, step, _pr_curve(f"pr_curve/{findings.data.classes.names[index]}", ranking)
             )
-        # HParams sorts metrics by run, so those of the unnamed one lead. It merges equal ids.
+        # HParams sorts metrics by tag, so a capital puts them first. It merges equal trial ids.
         trial = f"{self._folder.parent.resolve()} ({secrets.token_hex(3)})"
         self.write("", 0, hparams.hparams_pb(_settings(findings), trial))
         for name, metrics in findings.metrics.items():
@@ -69,7 +69,9 @@ class Board:
                 self.write(name, step, _scalar_summary(finals))
             else:
                 self.write(
-                    "", step, _scalar_summary({f"{name}/{key}": v for key, v in finals.items()})
+                    "",
+                    step,
+                    _scalar_summary({f"Held-out {name}/{key}": v for key, v in finals.items()}),
                 )
 
     def write(self, run: str, step: int, summary: Any) -> None:

@@ -42,7 +42,8 @@ class Storage:
 
     def taken(self, array: Array, chosen: Integers | slice) -> Array:
         """`array[chosen]`. A slice is a view."""
-        return array[chosen] if isinstance(chosen, slice) else self.kept(array[chosen])
+        is_kept = isinstance(array, np.ndarray) and not isinstance(chosen, slice)
+        return self.kept(array[chosen]) if is_kept else array[chosen]
 
     def by_row(self, function: Callable[..., Array], *arrays: Array) -> Array:
         """`function(*arrays)`, in pieces that fit the cache, so without its temporary arrays."""

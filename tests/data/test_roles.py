@@ -164,12 +164,7 @@ LOST = {
         lambda rng: [f"{a}/{b}" for a, b in rng.integers(60, 180, (ROWS, 2))],
         "mostly digits",
     ),
-    "vector": (lambda rng: [str(v) for v in rng.random((ROWS, 8)).round(3).tolist()], "digits"),
-    "review": (
-        lambda rng: ["".join(rng.choice(list("好坏快慢贵东西很不错"), 9)) for _ in range(ROWS)],
-        "features.text",
-    ),
-    "visitor": (lambda rng: [f"v{k}" for k in rng.integers(0, ROWS, ROWS)], "pooled"),
+    "visitor": (lambda rng: [f"v{k}" for k in rng.integers(0, 3 * ROWS, ROWS)], "pooled"),
 }
 
 

@@ -31,10 +31,10 @@ def small_pieces(monkeypatch):
         "data.tables.delimited.BLOCK_BYTES": 2**14,
         "data.tables.parquet.CHUNK_CELLS": 2**11,
         "features.assembly.PIECE_ENTRIES": 2**13,
-        "features.terms.text.CHUNK_ROWS": 300,
+        "features.terms.text.MOST_CHUNK_ROWS": 300,
         "matrices.matrix.COPIED_ENTRIES": 2**8,
         "runtime.storage.PIECE_ENTRIES": 2**8,
-        "experiment.save.PIECE_ROWS": 100,
+        "experiment.save.PIECE_PROBABILITIES": 200,
     }.items():
         monkeypatch.setattr(f"logreg.{name}", value)
 

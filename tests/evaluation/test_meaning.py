@@ -260,8 +260,9 @@ R = {
         "r/birthwt.csv",
         unpenalised("low ~ ns(age, 3) + log(lwt) + race + smoke*ui + ht"),
         {
-            ("effects", "age", "effect", "std_error"): (-0.0111573, 0.0063054),
-            ("effects", "lwt", "effect", "std_error"): (-0.00373751, 0.00146904),
+            # By differences of R's own `predict`. marginaleffects is erratic beside `ns`.
+            ("effects", "age", "effect"): (-0.008415086,),
+            ("effects", "lwt", "effect"): (-0.003236938,),
             ("effects", "smoke", "effect", "std_error"): (0.204062, 0.070006),
         },
     ),

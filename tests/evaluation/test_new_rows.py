@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import logreg
 from logreg.commands.evaluate import evaluate
-from logreg.model.objective import log_probabilities
+from logreg.commands.predict import predict_file
 from tests.features.test_shapes import SHAPED, bent
 from tests.samples import shoppers
 
@@ -61,11 +61,19 @@ def test_reasons_add_up_to_the_logit_and_average_zero_in_training(classes, new_p
     assert classes > 2 or reasons.drop(columns="baseline").mean().abs().max() < 1e-9
 
 
-def test_a_run_of_format_1_explains():
-    run = logreg.load(folder := Path(__file__).parent.parent / "store/format1_table")
-    rows = pd.read_csv(folder / "rows.csv")
-    logs = log_probabilities(run.explain(rows).sum(axis=1).to_numpy()[None])
-    np.testing.assert_allclose(np.exp(logs.T), run.predict_proba(rows))
+@pytest.mark.parametrize("name", ["format1_table/rows.csv", "format1_array/rows.npz"])
+def test_a_run_of_format_1_explains(name, new_path):
+    rows, notes = Path(__file__).parent.parent / "store" / name, []
+    predict_file(run := logreg.load(rows.parent), rows, out := new_path(), notes.append, 99)
+    found = pd.read_csv(out)
+    logs = np.log(found.filter(regex="^p_"))
+    logits = (
+        logs.iloc[:, 1] - logs.iloc[:, 0]
+        if len(run.classes) == 2
+        else logs.max(axis=1) - logs.mean(axis=1)
+    )
+    baselines = (logits - found.filter(like="_effect").sum(axis=1)).groupby(found.prediction)
+    assert baselines.std().max() < 1e-9 and "Drift was not checked" in notes[-1]
 
 
 @pytest.fixture(scope="module")

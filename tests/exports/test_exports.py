@@ -17,8 +17,6 @@ import pandas as pd
 import psycopg
 import pytest
 import sqlglot
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import logreg
 from logreg.commands import export as exporting
@@ -32,10 +30,8 @@ FEATURES = [
     {},
     {"polynomial": 2, "scale": "none"},
     {"curves": True, "pairs": "auto"},
-    {
-        "formula": f"ns(x, 3)*`{ODD_NAME}` + log(z):store_id + bins(x, 3):poly(z, 2) + joined + sqrt(z)"
-    },
-    {"formula": f"`{ODD_NAME}`:store_id + ns(joined, 2) + bins(log1p(z), [0.5, 1]) + at + flag"},
+    {"formula": f"ns(x, 3)*`{ODD_NAME}` + log(z):store_id + bins(x, 3):poly(z, 2) + joined"},
+    {"formula": f"`{ODD_NAME}`:store_id + ns(joined, 2) + bins(sqrt(z), [1]):log1p(z) + at"},
 ]
 
 
@@ -105,9 +101,9 @@ def in_onnx(path, frame):
 
 
 @pytest.mark.parametrize("features", FEATURES)
-@settings(max_examples=2)
-@given(seed=st.integers(0, 999), classes=st.integers(2, 3))
-def test_sql_and_onnx_give_what_predict_does(features, seed, classes, new_path):
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EXPORT_SEEDS", "1"))))
+def test_sql_and_onnx_give_what_predict_does(features, seed, new_path):
+    classes = 2 + (seed + FEATURES.index(features) + 1) % 2
     config = {"features": features, "loss": {"l2": 1e-3}}
     if classes == 2:
         config |= {

@@ -77,10 +77,12 @@ def test_every_plugin_serves_data(served, tmp_path):
     request = {"allowedStatuses": ["STATUS_UNKNOWN", "STATUS_SUCCESS"], "sliceSize": 9}
     groups = served("plugin/hparams/session_groups", request=json.dumps(request))["sessionGroups"]
     assert {group["hparams"]["optimizer.name"] for group in groups} == {"adam", "exact"}
-    assert all(any(m["name"]["tag"] == "test/accuracy" for m in g["metricValues"]) for g in groups)
+    assert all(
+        any(m["name"]["tag"] == "Held-out test/accuracy" for m in g["metricValues"]) for g in groups
+    )
     experiment = served("plugin/hparams/experiment", request="{}")
     metrics = ["/".join(filter(None, each["name"].values())) for each in experiment["metricInfos"]]
-    assert metrics[0] == "test/accuracy" and metrics.count("train/accuracy") == 1
+    assert metrics[0] == "Held-out test/accuracy" and metrics.count("train/accuracy") == 1
     assert metrics.count("validation/accuracy") == 1
     columns = experiment["hparamInfos"]
     assert {"training.epochs", "loss.l2"} <= {column["name"] for column in columns}

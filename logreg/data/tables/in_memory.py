@@ -50,12 +50,26 @@ def _from_arrow(table: pa.Table) -> RawTable:
 
 def _from_frame(frame: pd.DataFrame) -> RawTable:
     names = checked_names([str(name) for name in frame.columns], PLACE)
-    columns = [column for _, column in frame.items()]
-    cells = [from_objects(c.to_numpy()) if c.dtype == object else pa.array(c) for c in columns]
-    types = zip(names, frame.dtypes, strict=True)
-    declared: dict[str, Role] = {name: "categorical" for name, kind in types if kind == "category"}
+    columns = [column.array for _, column in frame.items()]
+    cells = [
+        from_objects(np.asarray(c)) if c.dtype.name == "object" else _typed(c) for c in columns
+    ]
+    types = zip(names, columns, strict=True)
+    declared: dict[str, Role] = {
+        n: "categorical" for n, own in types if isinstance(own, pd.Categorical)
+    }
     numbers = np.arange(len(frame))
     return RawTable(PLACE, pa.table(cells, names), numbers, hand_made=False, declared=declared)
+
+
+def _typed(column: Any) -> Any:
+    plain = (
+        np.asarray(column)
+        if isinstance(column, pd.arrays.NumpyExtensionArray)
+        and not hasattr(column, "__arrow_array__")
+        else column
+    )
+    return pa.array(plain, from_pandas=True)
 
 
 def from_objects(objects: Sequence[Any]) -> pa.Array:

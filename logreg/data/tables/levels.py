@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pandas as pd
@@ -73,6 +73,18 @@ def distinct(column: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
 
 
 def as_levels(column: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:
+    if len(column) == 1 and is_text(column):
+        return _of_one_cell(column[0].as_py(), tuple(missing))
+    return _as_levels(column, missing)
+
+
+@lru_cache(maxsize=4096)
+def _of_one_cell(text: str | None, missing: tuple[str, ...]) -> pd.Categorical:
+    """Making these took half the time of scoring one row, and the same few come again and again."""
+    return _as_levels(pa.chunked_array([[text]], pa.string()), missing)
+
+
+def _as_levels(column: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:
     if pa.types.is_boolean(column.type):
         column = pc.if_else(column, "True", "False")
     codes, texts = distinct(column)

@@ -13,6 +13,8 @@ from logreg.features.terms.calendar import as_numbers
 from logreg.features.terms.value import ValueTerm
 from logreg.runtime.arrays import Integers
 
+SLACK = 1e-13
+"""A value on an edge stays below it, however another system rounds a date or a logarithm."""
 INVERSES = {"log": np.exp, "log1p": np.expm1, "sqrt": np.square}
 
 
@@ -36,7 +38,7 @@ class BinsTerm(LevelsTerm):
             edges = np.quantile(ordered, np.arange(1, variable.count) / variable.count)
         below = np.searchsorted(ordered, edges, "right")
         edges = edges[(np.diff(below, prepend=0) > 0) & (below < len(ordered))]
-        has_blanks = len(ordered) < len(column)
+        edges, has_blanks = edges + SLACK * np.abs(edges), len(ordered) < len(column)
         return cls(value=value, edges=edges.tolist(), has_blanks=has_blanks, drops_first=drop)
 
     @property
@@ -55,7 +57,7 @@ class BinsTerm(LevelsTerm):
 
     def cells(self) -> dict[str, Any]:
         cells = np.array([*self.edges, self.edges[-1] + 1] if self.edges else [1.0])
-        cells -= np.abs(cells) * 1e-14  # Each is its range's upper edge, whatever rounding does.
+        cells -= SLACK * np.abs(cells)
         for name in reversed(self.value.functions):
             cells = INVERSES[name](cells)
         return dict(zip(self._ranges(), [*cells, np.nan], strict=False))

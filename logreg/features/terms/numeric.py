@@ -135,9 +135,10 @@ def moments_of(pieces: Iterable[Floats], names: Sequence[str]) -> tuple[Floats, 
             squares += count * share * (own - means) * (own - means)
             count, means = count + values.shape[1], means + share * (own - means)
     if not np.isfinite(squares).all():
+        name = names[int(np.isfinite(squares).argmin())]
         raise DataError(
-            f'The values of "{names[int(np.isfinite(squares).argmin())]}" are too large to square in '
-            "float64. Divide the column by a constant, or use a lower power."
+            f'The values of "{name}" are too large to square in float64. Divide the column by a '
+            "constant, or use a lower power."
         )
     return means, np.sqrt(squares / count)
 
