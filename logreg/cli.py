@@ -121,7 +121,9 @@ def examples(folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path(
 @app.command()
 def predict(
     run: RunPath,
-    file: DataFile,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files, folders or patterns.")
+    ],
     out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
     explain: Annotated[
         int, typer.Option(min=0, max=1000, help="Add each row's strongest reasons.")
@@ -132,7 +134,7 @@ def predict(
     from logreg.experiment.finished import load
 
     _clean_up_when_ended()
-    predict_file(load(run), file, out, _note, explain)
+    predict_file(load(run), tuple(files) if files[1:] else files[0], out, _note, explain)
 
 
 @app.command()

@@ -183,7 +183,12 @@ def _normalise(layer: Layer) -> None:
         return value
 
     settings.update(anchor_plugins(settings))
-    data = settings.get("data")
-    for name in ("path", "test_path", "validation_path"):
-        if isinstance(data, dict) and isinstance(data.get(name), str | Path):
-            data[name] = absolute(data[name])
+    if not isinstance(data := settings.get("data"), dict):
+        return
+    for name in ("path", "labels", "test_path", "validation_path"):
+        if isinstance(given := data.get(name), str | Path):
+            data[name] = absolute(given)
+        elif isinstance(given, list | tuple):
+            data[name] = [
+                absolute(path) if isinstance(path, str | Path) else path for path in given
+            ]

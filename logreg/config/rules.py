@@ -20,10 +20,10 @@ from logreg.config.schema import (
     Schedule,
     Training,
 )
+from logreg.config.sources import adapter_for, files_in
 from logreg.errors import suggestion
 
 MNIST_VALIDATION_ROWS = 5000
-LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,7 @@ def _gives_table(adapter: str) -> bool:
 def _adapter_for(data: Data) -> str:
     if data.path is None:
         return "python" if data.loader else "table"
-    if data.path.is_dir():
-        return "idx"
-    suffixes = [suffix.lower() for suffix in data.path.suffixes]
-    if ".npz" in suffixes:
-        return "npz"
-    return "libsvm" if set(suffixes) & set(LIBSVM_SUFFIXES) else "table"
+    return adapter_for(data.path)
 
 
 def _validation_watcher(training: Training) -> str | None:
@@ -97,6 +92,10 @@ def idle_settings(config: Config) -> Iterator[Objection]:
         yield from idle("data", ["path"], *by_adapter)
     if adapter in ("mnist", "penguins", "python", "idx"):
         yield from idle("data", ("url", "sha256", "test_path", "validation_path"), *by_adapter)
+    if adapter == "npy":
+        yield from idle("data", ("test_path", "validation_path"), *by_adapter)
+    else:
+        yield from idle("data", ["labels"], *by_adapter)
     if adapter != "python":
         yield from idle("data", ["loader"], *by_adapter)
     for split, path in (("test", data.test_path), ("validation", data.validation_path)):
@@ -122,7 +121,11 @@ def idle_settings(config: Config) -> Iterator[Objection]:
             "data", ("positive", "label_map"), "beside data.trials. Remove it", "data.trials"
         )
 
-    for name, owner in (("replicas", "mirrored"), ("timeout", "multi_worker")):
+    for name, owner in (
+        ("replicas", "mirrored"),
+        ("timeout", "multi_worker"),
+        ("trust_network", "multi_worker"),
+    ):
         if config.strategy.name != owner:
             yield from idle("strategy", [name], f"unless strategy.name is {owner}", "strategy.name")
     if config.strategy.name == "cpu":
@@ -206,9 +209,8 @@ def _callback_conflicts(callback: Callback, config: Config) -> Iterator[Objectio
             yield objection(f"whose filepath cannot be filled in ({error}). Use {{epoch}}.")
     elif not Path(name).parent.is_dir() or Path(name).is_dir():
         yield objection(f"which cannot write {name}. Name a file in a folder that exists.")
-    if Path(name).resolve() in [
-        p and p.resolve() for p in (data.path, data.test_path, data.validation_path)
-    ]:
+    sources = filter(None, (data.path, data.labels, data.test_path, data.validation_path))
+    if any(Path(name).resolve() == file.resolve() for each in sources for file in files_in(each)):
         yield objection(f"which would overwrite the data in {name}. Name another file.")
 
 
@@ -222,6 +224,12 @@ def _data_conflicts(data: Data) -> Iterator[Objection]:
         yield from plugin_conflicts("data.loader", data.loader or "")
     elif data.path is None and data.adapter not in ("mnist", "penguins", "frame"):
         yield Objection("data.path", "is required: name the file to train on.")
+    if data.adapter == "npy" and not data.labels:
+        yield Objection("data.labels", "is required beside an .npy file. Name the file of labels.")
+    if data.sha256 and isinstance(data.path, tuple):
+        yield Objection(
+            "data.sha256", "is that of one file, but data.path lists several. Remove it."
+        )
     if data.url and not data.sha256:
         yield Objection("data.url", "needs data.sha256, so that the download can be checked.")
     if data.group and data.time:

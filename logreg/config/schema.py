@@ -18,7 +18,20 @@ from logreg.config.values import (
     spelled_as,
 )
 
-ADAPTERS = ("mnist", "penguins", "table", "idx", "npz", "libsvm", "python", "frame")
+Paths = Path | Annotated[tuple[Path, ...], Field(min_length=1)]
+
+ADAPTERS = (
+    "mnist",
+    "penguins",
+    "table",
+    "idx",
+    "npz",
+    "npy",
+    "images",
+    "libsvm",
+    "python",
+    "frame",
+)
 LOSSES = ("cross_entropy", "focal")
 STRATEGIES = ("auto", "cpu", "gpu", "mirrored", "multi_worker")
 
@@ -66,18 +79,21 @@ class Layout(Section):
 
 class Data(Layout):
     adapter: Annotated[str, spelled_as(ADAPTERS)] = ""
-    """`mnist`, `penguins`, `table`, `idx`, `npz`, `libsvm`, `python` or `file.py:function`.
-    Default: from the path. `logreg.train(data=…)` records `frame`."""
-    path: Path | None = None
-    """The training file. For `idx`, the folder that holds the four files."""
+    """`mnist`, `penguins`, `table`, `idx`, `npz`, `npy`, `images`, `libsvm`, `python` or
+    `file.py:function`. Default: from the path. `logreg.train(data=…)` records `frame`."""
+    path: Paths | None = None
+    """The training file; a folder, a pattern such as `days/*.parquet`, or a list of a table's
+    parts; or a folder of images or of IDX files."""
+    labels: Path | None = None
+    """Beside an `.npy` file of rows: their labels, as `.npy` or one a line."""
     url: str | None = None
     """Where to fetch `path` from when it is absent. Needs `sha256`."""
     sha256: Annotated[Text, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
     """The checksum that `path` must have."""
-    test_path: Path | None = None
-    """A file of test rows."""
-    validation_path: Path | None = None
-    """A file of validation rows."""
+    test_path: Paths | None = None
+    """Test rows, named as `path` is."""
+    validation_path: Paths | None = None
+    """Likewise, validation rows."""
     loader: str | None = None
     """`file.py:function`, which returns `train_X, train_Y, test_X, test_Y`."""
     target: Text = "-1"
@@ -248,6 +264,9 @@ class Strategy(Section):
     """How many devices `mirrored` uses. Default: all GPUs, or without one, two logical CPUs."""
     timeout: Annotated[Positive, Field(le=1e6)] = 60.0
     """The seconds that a worker of `multi_worker` waits for another, to start or to answer."""
+    trust_network: bool = False
+    """Let `multi_worker` start on a machine with a public address. Whoever can reach its port can
+    run code as you."""
     memory_growth: bool = True
     """Take GPU memory as it is needed, not all at once."""
     memory_fraction: Annotated[Positive, Field(le=1)] | None = None

@@ -69,4 +69,4 @@ def _written_out(rows: Rows, counts: Floats) -> Rows:
 
 def _refuse(rows: Rows, is_wrong: Mask, problem: str) -> None:
     if is_wrong.any():
-        raise DataError(f"{rows.place}, row {rows.numbers[is_wrong.argmax()]}: {problem}")
+        raise DataError(f"{rows.at(is_wrong)}: {problem}")

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from logreg.data.copies import merged
+from logreg.data.files import row_in
 from logreg.data.folds import Fold, folds
 from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import TableSchema
@@ -64,6 +65,10 @@ class Rows:
     def folds(self, count: int, seed: int) -> list[Fold]:
         made = folds(self.labels, count, seed, self.units, self.times)
         return [(self.storage.kept(fit), self.storage.kept(held)) for fit, held in made]
+
+    def at(self, mask: Array) -> str:
+        """Where a user finds the first of these rows."""
+        return row_in(self.place, self.numbers[mask.argmax()])
 
     def where(self, mask: Array) -> Self:
         return self.take(np.flatnonzero(mask))

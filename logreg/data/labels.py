@@ -82,7 +82,7 @@ def with_indices(rows: Rows, classes: Classes, note: Callable[[str], None]) -> R
         if index is None and text.lower() not in NO_LABEL:
             match = nearest(text, classes.names) or classes.names[0]
             raise DataError(
-                f'{rows.place}, row {rows.numbers[(codes == code).argmax()]}: the label "{text}" '
+                f'{rows.at(codes == code)}: the label "{text}" '
                 f"does not occur in training, which has {listed(classes.names)}. If it means "
                 f'"{match}", set data.label_map: {{"{text}": "{match}"}}.'
             )
@@ -162,7 +162,7 @@ def _refuse_strays(rows: Rows, codes: Array, texts: list[str], counts: Array) ->
     for code in strays:
         others = [text for text in texts if text and text != texts[code]]
         raise DataError(
-            f"{rows.place}, row {rows.numbers[(codes == code).argmax()]}: the label "
+            f"{rows.at(codes == code)}: the label "
             f'"{texts[code]}" looks like a slip beside {listed(others, 5)}. Correct it, or rename '
             "it with data.label_map."
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from logreg.data.tables.schema import FEATURE_ROLES
 def load_splits(
     data: Data, features: Features, by: tuple[str, ...], default_test: float, frame: Any = None
 ) -> tuple[Dataset, Classes]:
-    if data.path:
+    if isinstance(data.path, Path):
         ensure_present(data.path, data.url, data.sha256)
     module = "custom" if is_plugin(data.adapter) else data.adapter
     adapter: Adapter = import_module(f"logreg.data.adapters.{module}").load

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from logreg.data.adapters import idx, libsvm, npz, table
+from logreg.config.sources import Paths
+from logreg.data.adapters import idx, images, libsvm, npy, npz, table
 from logreg.data.array_rows import array_rows, as_values
 from logreg.data.dataset import Rows
 from logreg.data.tables.frame import Frame
@@ -34,6 +35,7 @@ class ArrayLayout:
     width: int
     first_index: int | None
     image_shape: tuple[int, ...] | None
+    are_bytes: bool
 
 
 def table_in_memory(rows: Any, schema: TableSchema, note: Note) -> Frame:
@@ -80,7 +82,7 @@ def _as_in_the_file(frame: Frame, schema: TableSchema, note: Note) -> Iterator[t
             note(Alert(f"{sentence} Give pandas.read_csv keep_default_na=False."))
 
 
-def table_chunks(path: Path, schema: TableSchema, note: Note) -> Iterator[Inputs]:
+def table_chunks(path: Paths, schema: TableSchema, note: Note) -> Iterator[Inputs]:
     request = request_for(schema, labelled=False)
     reader = LaterReader(schema, lambda: read_chunks(path, request))
     for raw in read_chunks(path, request):
@@ -135,11 +137,20 @@ def array_in_memory(rows: Any, layout: ArrayLayout, note: Note, place: str = "th
 
 
 def array_file(path: Path, layout: ArrayLayout, note: Note) -> tuple[Values, Array | None]:
-    """Values and any labels, from .npz, svmlight, IDX images, or a table of numbers."""
+    """Values and any labels, from images, .npz, .npy, svmlight, IDX, or a table of numbers."""
     values: Any
     labels: Any = None
     width, first_index = layout.width, layout.first_index
-    if path.suffix.lower() == ".npz":
+    if files := images.image_files(path):
+        if not (layout.image_shape and layout.are_bytes):
+            raise DataError(
+                f"{path}: the model was not trained on images of bytes. "
+                "Give it arrays like its training rows."
+            )
+        values = images.read_images(files, layout.image_shape)
+    elif path.suffix.lower() == ".npy":
+        values = npy.mapped(path)
+    elif path.suffix.lower() == ".npz":
         arrays = npz.read_arrays(path)
         name = next((name for name in ("x_test", "x", "x_train", *arrays) if name in arrays), "")
         values, labels = arrays.get(name, []), arrays.get(f"y{name[1:]}")
@@ -162,7 +173,9 @@ def array_file(path: Path, layout: ArrayLayout, note: Note) -> tuple[Values, Arr
 def labelled_array(source: Any, layout: ArrayLayout, note: Note) -> Rows:
     """From a path, or from a pair of inputs and labels."""
     if isinstance(source, str | PathLike):
-        values, labels = array_file(Path(source), layout, note)
+        values, labels = array_file(path := Path(source), layout, note)
+        if path.is_dir() and images.image_files(path):
+            _, labels = images.labelled_files(path)
         if labels is None:
             raise DataError(f"{source}: it has no labels to score against. Use `logreg predict`.")
         return array_rows(values, labels, str(source))

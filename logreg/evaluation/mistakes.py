@@ -2,12 +2,14 @@
 
 import itertools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from logreg.data.dataset import Rows, Source
+from logreg.data.files import Place, row_in
 from logreg.evaluation.scores import Scores
 from logreg.runtime.arrays import Array
 
@@ -17,7 +19,7 @@ MOST_MISTAKES, MOST_CELLS = 10, 6
 @dataclass(frozen=True)
 class Mistake:
     split: str
-    row: int
+    row: str
     label: int
     predicted: int
     probability: float
@@ -36,7 +38,8 @@ def worst_mistakes(split: str, rows: Rows, scores: Scores, source: Source) -> li
             cells = pd.Series({n: pd.Series(np.asarray(row[n]))[0] for n in row}).dropna().to_dict()
         image = rows.inputs[index].reshape(source.image_shape) if source.image_shape else None
         chance = np.exp(scores.log_probabilities[index, predicted])
-        number, label = rows.numbers[index], rows.labels[index]
+        place, label = row_in(rows.place, rows.numbers[index]), rows.labels[index]
+        number = Path(place).name if isinstance(rows.place, Place) else str(rows.numbers[index])
         return Mistake(split, number, label, predicted, chance, image, cells)
 
     wrong = np.flatnonzero(scores.predicted != scores.labels)

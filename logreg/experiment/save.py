@@ -1,11 +1,13 @@
 """Step four: the files of a finished run."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from logreg.data.files import Place
 from logreg.evaluation.findings import Findings
 from logreg.evaluation.predictor import Predictor
 from logreg.evaluation.scores import Scores
@@ -15,6 +17,7 @@ from logreg.reporting import attention, tables
 from logreg.reporting.board import Board
 from logreg.reporting.figures import draw_all
 from logreg.reporting.report import render_report
+from logreg.runtime.arrays import Integers
 from logreg.runtime.threads import spans
 from logreg.store.atomic import replacing, write_atomically
 from logreg.store.folder import NETWORK, RunFolder
@@ -61,11 +64,13 @@ def _held_out_predictions(
     """In pieces with the same columns, although a test file may lack the identifiers."""
     splits, identifiers = prepared.dataset.splits, prepared.encoder.identifiers()
 
+    has_parts = any(isinstance(rows.place, Place) for rows in splits.values())
+
     def piece(split: str, span: slice) -> pa.Table:
         rows = splits[split]
         leading = {
             "split": pa.repeat(split, span.stop - span.start),
-            "row": rows.numbers[span].astype(np.int64),
+            **_places(rows.place, rows.numbers[span].astype(np.int64), has_parts),
             "label": tables.class_names(predictor, rows.labels[span]),
         }
         inputs = rows.inputs.only(identifiers).take(span) if identifiers else None
@@ -76,3 +81,14 @@ def _held_out_predictions(
     for split in list(splits)[1:]:
         for span in spans(len(splits[split]), PIECE_PROBABILITIES // len(prepared.classes) + 1):
             yield pa.concat_tables([heading, piece(split, span)], promote_options="default")
+
+
+def _places(place: str, numbers: Integers, has_parts: bool) -> dict[str, Any]:
+    if not has_parts:
+        return {"row": numbers}
+    starts, files = zip(*getattr(place, "parts", [(0, place)]), strict=True)
+    part = np.maximum(np.searchsorted(starts, numbers) - 1, 0)
+    return {
+        "file": pa.array([*map(str, files)]).take(part),
+        "row": numbers - np.array(starts)[part],
+    }

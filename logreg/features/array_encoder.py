@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
 
+from logreg.config.sources import Paths
 from logreg.data import new_rows
+from logreg.data.adapters import images
 from logreg.data.dataset import Rows, Source
 from logreg.errors import ConfigError
 from logreg.features.encoder import Encoder, Varying
@@ -24,11 +25,15 @@ class ArrayEncoder(Encoder):
     kind: Literal["array"] = "array"
     terms: tuple[ArrayTerm]
     image_shape: tuple[int, ...] | None = None
+    are_bytes: bool = False
+    """Whether the training rows were, as image files are."""
 
     @classmethod
     def fit(cls, values: Values, source: Source, standardise: bool) -> Self:
         term = ArrayTerm.fit(values, source.divisor, source.first_index, standardise)
-        return cls(terms=(term,), image_shape=source.image_shape)
+        return cls(
+            terms=(term,), image_shape=source.image_shape, are_bytes=values.dtype == np.uint8
+        )
 
     def matrix(self, inputs: Values) -> Matrix:
         return self.terms[0].matrix(inputs)
@@ -36,8 +41,12 @@ class ArrayEncoder(Encoder):
     def read(self, rows: Any, note: new_rows.Note) -> Values:
         return new_rows.array_in_memory(rows, self._layout, note)
 
-    def chunks(self, path: Path, note: new_rows.Note) -> Iterator[Values]:
-        return _in_chunks(new_rows.array_file(path, self._layout, note)[0])
+    def chunks(self, source: Paths, note: new_rows.Note) -> Iterator[Values]:
+        for path in source if isinstance(source, tuple) else [source]:
+            yield from _in_chunks(new_rows.array_file(path, self._layout, note)[0])
+
+    def row_names(self, source: Paths) -> list[str]:
+        return [*map(str, images.image_files(source))]
 
     def labelled(
         self, source: Any, score: Callable[[Values], None], note: new_rows.Note, by: Sequence[str]
@@ -62,7 +71,10 @@ class ArrayEncoder(Encoder):
     @property
     def _layout(self) -> new_rows.ArrayLayout:
         return new_rows.ArrayLayout(
-            self.terms[0].inputs, self.terms[0].first_index, self.image_shape
+            self.terms[0].inputs,
+            self.terms[0].first_index,
+            self.image_shape,
+            self.are_bytes or self.terms[0].divisor == 255,
         )
 
     def column(self, inputs: Values, name: str) -> Floats:

@@ -4,12 +4,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from logreg.config.schema import Section
+from logreg.config.sources import Paths
 from logreg.data.dataset import Rows
 from logreg.data.new_rows import Note
 from logreg.errors import Alert, listed
@@ -42,7 +42,7 @@ class Encoder(Section):
         """From memory."""
 
     @abstractmethod
-    def chunks(self, path: Path, note: Note) -> Iterator[Inputs]: ...
+    def chunks(self, source: Paths, note: Note) -> Iterator[Inputs]: ...
 
     @abstractmethod
     def labelled(
@@ -60,6 +60,10 @@ class Encoder(Section):
     @abstractmethod
     def varying(self, name: str, smoothly: bool = False) -> Varying:
         """`smoothly` leaves out the levels that are made from the column."""
+
+    def row_names(self, source: Paths) -> list[str]:
+        """Where each row is a file, their names."""
+        return []
 
     def offset_columns(self) -> list[str]:
         return []

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 from pydantic import Field
 
 from logreg.config.schema import Features
+from logreg.config.sources import Paths
 from logreg.data import new_rows
 from logreg.data.dataset import Rows
 from logreg.data.tables.frame import Frame
@@ -118,8 +118,8 @@ class TableEncoder(Encoder):
     def read(self, rows: Any, note: new_rows.Note) -> Frame:
         return new_rows.table_in_memory(rows, self.table, note)
 
-    def chunks(self, path: Path, note: new_rows.Note) -> Iterator[Frame]:
-        return new_rows.table_chunks(path, self.table, note)
+    def chunks(self, source: Paths, note: new_rows.Note) -> Iterator[Frame]:
+        return new_rows.table_chunks(source, self.table, note)
 
     def labelled(
         self, source: Any, score: Callable[[Frame], None], note: new_rows.Note, by: Sequence[str]

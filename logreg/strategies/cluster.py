@@ -1,6 +1,7 @@
 """The workers that `TF_CONFIG` names, and waiting for them to start."""
 
 import faulthandler
+import ipaddress
 import os
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import psutil
 from pydantic import BaseModel, Field, ValidationError
 
 from logreg.config.schema import Strategy
@@ -44,7 +46,28 @@ class Cluster:
 
 
 def is_chief(settings: Strategy) -> bool:
-    return settings.name != "multi_worker" or read_cluster().index == 0
+    """Also refuses a cluster that cannot start, before any data is read."""
+    if settings.name != "multi_worker":
+        return True
+    cluster = read_cluster()
+    if not settings.trust_network and (public := _public_addresses()):
+        raise ConfigError(
+            f"strategy.name is multi_worker, but this machine has the public address {public[0]}. "
+            "The worker's port listens there too, and whoever reaches it can run code as you. "
+            "Close that port with a firewall, and then set strategy.trust_network: true."
+        )
+    return cluster.index == 0
+
+
+def _public_addresses() -> list[str]:
+    internet = socket.AF_INET, socket.AF_INET6
+    found = (
+        own.address
+        for each in psutil.net_if_addrs().values()
+        for own in each
+        if own.family in internet
+    )
+    return [address for address in found if ipaddress.ip_address(address).is_global]
 
 
 def read_cluster() -> Cluster:

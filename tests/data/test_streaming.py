@@ -86,7 +86,7 @@ def test_streaming_encodes_the_same_rows_and_keeps_them_on_disk(
     frame.loc[seed % 7 :: 50, "churn"] = None
     config = saved(frame, suffix)
     plain, streamed = (prepared_of(config, {"data.stream": on}) for on in (False, True))
-    assert streamed.encoder == plain.encoder
+    assert streamed.encoder.model_dump() == plain.encoder.model_dump()
     for name, matrix in plain.matrices.items():
         np.testing.assert_array_equal(streamed.matrices[name].dense(float), matrix.dense(float))
     assert all(map(is_on_disk, streamed.train.matrix.arrays))

@@ -128,6 +128,17 @@ def test_the_two_machine_example_in_the_manual_runs(worker, tmp_path, configs):
     assert json.loads(metrics.read_text())["fit"]["objective"] == pytest.approx(0.2321177, rel=1e-6)
 
 
+def test_a_machine_with_a_public_address_must_be_told_to_trust_its_network(worker, long_run):
+    """The address is put on the private network's own loopback, and nothing is sent to it."""
+    assert_ends(
+        worker(0, "-c", "import os; exit(os.system('ip address add 1.2.3.4/32 dev lo'))"), 0
+    )
+    assert_ends(worker(0, *train_command()), 2, "public address 1.2.3.4")
+    check = "import logreg.config.schema as s, logreg.strategies.cluster as c\n"
+    check += "assert c.is_chief(s.Strategy(name='multi_worker', trust_network=True))"
+    assert_ends(worker(0, "-c", check), 0)
+
+
 def test_a_worker_that_never_starts_is_named(worker, long_run):
     assert_ends(worker(0, *train_command("strategy.timeout=1")), 1, "127.0.0.1:2223 within 1 s")
 

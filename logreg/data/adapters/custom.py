@@ -9,6 +9,7 @@ from logreg.config.plugins import load_plugin, users_code
 from logreg.config.schema import Data, Features
 from logreg.data.adapters import table
 from logreg.data.dataset import Dataset
+from logreg.data.files import one_file
 from logreg.data.tables.in_memory import from_table
 from logreg.data.tables.raw import RawTable, Request
 from logreg.errors import DataError
@@ -19,7 +20,7 @@ def load(data: Data, features: Features, by: tuple[str, ...] = ()) -> Dataset:
 
     def read(path: Path, request: Request) -> RawTable:
         with users_code(data.adapter, DataError):
-            frame = function(path)
+            frame = function(one_file(path))
         if not isinstance(frame, pd.DataFrame) or frame.empty:
             raise DataError(
                 f"{data.adapter}: it must return a DataFrame with rows. For a function that "

@@ -1,9 +1,9 @@
 """A table in memory, from `logreg.train(data=…)`."""
 
-from pathlib import Path
 from typing import Any
 
 from logreg.config.schema import Data, Features
+from logreg.config.sources import Paths
 from logreg.data.adapters import table
 from logreg.data.dataset import Dataset
 from logreg.data.tables.in_memory import from_table
@@ -19,7 +19,7 @@ def load(data: Data, features: Features, by: tuple[str, ...] = (), frame: Any = 
             "without that table. In Python, call logreg.train(CONFIG, data=frame)."
         )
 
-    def read(path: Path | None, request: Request) -> RawTable:
+    def read(path: Paths | None, request: Request) -> RawTable:
         return from_table(frame) if path is None else read_table(path, request)
 
     return table.load(data, features, by, read)

@@ -9,7 +9,7 @@ import numpy as np
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
-from logreg.data.files import open_bytes, reading
+from logreg.data.files import one_file, open_bytes, reading
 from logreg.errors import DataError, listed
 from logreg.runtime.arrays import Array
 
@@ -18,16 +18,15 @@ PREFIXES = {"train": "train", "test": "(t10k|test)"}
 
 
 def load(data: Data, features: Features) -> Dataset:
-    assert data.path
-    with reading(data.path):
-        files = sorted(path for path in data.path.iterdir() if path.is_file())
+    with reading(folder := one_file(data.path)):
+        files = sorted(path for path in folder.iterdir() if path.is_file())
     pairs = {}
     for split, prefix in PREFIXES.items():
         if split == "train" or any(re.search(prefix, path.name.lower()) for path in files):
-            images, labels = (_find(data.path, files, prefix, x) for x in ("images", "labels"))
+            images, labels = (_find(folder, files, prefix, x) for x in ("images", "labels"))
             pairs[split] = images, labels
     divisor = 255.0 if pairs["train"][0].dtype == np.uint8 else 1.0
-    return array_dataset(str(data.path), divisor, **pairs)
+    return array_dataset(str(folder), divisor, **pairs)
 
 
 def _find(folder: Path, files: list[Path], prefix: str, content: str) -> Array:

@@ -12,7 +12,7 @@ from scipy import sparse
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
-from logreg.data.files import open_bytes, reading
+from logreg.data.files import one_file, open_bytes, reading
 from logreg.errors import DataError
 from logreg.runtime.arrays import Array, Values
 from logreg.runtime.threads import in_threads, spans
@@ -22,14 +22,13 @@ QUERY = re.compile(rb"^qid:\d+\s*")
 
 
 def load(data: Data, features: Features) -> Dataset:
-    assert data.path
-    values, labels = read_svmlight(data.path)
+    values, labels = read_svmlight(one_file(data.path))
     first = 0 if (values.indices == 0).any() else 1
     width = values.shape[1] - first
     pairs = {"train": (fitted_to(values, first, width), labels)}
     for split, path in (("test", data.test_path), ("validation", data.validation_path)):
         if path:
-            values, labels = read_svmlight(path)
+            values, labels = read_svmlight(one_file(path))
             pairs[split] = fitted_to(values, first, width), labels
     dataset = array_dataset(str(data.path), 1.0, **pairs)
     return replace(dataset, source=replace(dataset.source, first_index=first))

@@ -8,7 +8,7 @@ import numpy as np
 from logreg.config.schema import Data, Features
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
-from logreg.data.files import reading
+from logreg.data.files import one_file, reading
 from logreg.errors import DataError, listed
 from logreg.runtime.arrays import Array
 
@@ -16,11 +16,10 @@ SUFFIXES = {"train": ("_train", ""), "test": ("_test",), "validation": ("_valida
 
 
 def load(data: Data, features: Features) -> Dataset:
-    assert data.path
-    pairs = read_pairs(data.path)
+    pairs = read_pairs(one_file(data.path))
     for split, path in (("test", data.test_path), ("validation", data.validation_path)):
         if path:
-            pairs[split] = _pair(path, read_arrays(path), (*SUFFIXES[split], ""))
+            pairs[split] = _pair(file := one_file(path), read_arrays(file), (*SUFFIXES[split], ""))
     return array_dataset(str(data.path), 1.0, **pairs)
 
 

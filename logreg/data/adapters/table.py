@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from logreg.config.schema import Data, Features, Layout
+from logreg.config.sources import Paths
 from logreg.data.counts import by_frequency, by_trials, may_be_counts
 from logreg.data.dataset import Dataset, Rows, Source
 from logreg.data.tables import odd_rows
@@ -47,7 +47,7 @@ def load(
     def kept(rows: Rows) -> Rows:
         return _complete_rows(rows, schema, notes.append) if features.missing == "drop" else rows
 
-    def held_out(path: Path | None) -> Rows | None:
+    def held_out(path: Paths | None) -> Rows | None:
         if path is None:
             return None
         other = read(path, request_for(schema, True, raw.storage))

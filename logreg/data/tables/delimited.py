@@ -1,4 +1,4 @@
-"""Delimited text, plain or gzipped, in chunks."""
+"""Delimited text, plain or compressed, in chunks."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from logreg.config.decoding import encoding_of
-from logreg.data.files import open_bytes
+from logreg.data.files import kind_of, open_bytes
 from logreg.data.tables import odd_rows
 from logreg.data.tables.header import (
     NUMBER,
@@ -54,9 +54,19 @@ class Dialect:
 
 
 def read_delimited(path: Path, request: Request) -> Iterator[RawTable]:
-    place, (encoding, guess) = str(path), _encoding(path, request)
     with open_bytes(path) as file:
         start = file.read(PREVIEW_BYTES)
+    is_wide_text = (
+        start[:2] in (b"\xff\xfe", b"\xfe\xff") or "utf" in (request.layout.encoding or "").lower()
+    )
+    if start.startswith(b"%PDF") or (
+        re.search(rb"\0\0|[\1-\7].*\0|\0.*[\1-\7]", start[:2048], re.S) and not is_wide_text
+    ):
+        raise DataError(
+            f"{path}: this is not a table in text, but {kind_of(start[: 2**16])}. If logreg reads "
+            "that format, give the file its usual ending. Else export it as CSV or Parquet."
+        )
+    place, (encoding, guess) = str(path), _encoding(path, request)
     preview = start.decode(encoding, errors="replace").removeprefix("\ufeff")
     dialect = _dialect(preview, len(start) == PREVIEW_BYTES, request)
     header = find_header(dialect.grid, request, place)

@@ -72,7 +72,7 @@ def _typed(column: Any) -> Any:
     return pa.array(plain, from_pandas=True)
 
 
-def from_objects(objects: Sequence[Any]) -> pa.Array:
+def from_objects(objects: Sequence[Any] | np.ndarray) -> pa.Array:
     """Numbers or truths if that is all there is, else text, as a CSV file would have it."""
     cells = np.fromiter(objects, object, len(objects))
     cells[blank := pd.isna(cells)] = None

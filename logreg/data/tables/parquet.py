@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from logreg.data.files import reading
 from logreg.data.tables.raw import RawTable, Request, checked_names
 from logreg.data.tables.schema import Role
 from logreg.errors import DataError
 
+SUFFIXES = (".parquet", ".pq")
 CHUNK_CELLS = 2**23
 BUFFER_BYTES = 2**18
 """Of each column. Without a buffer, Arrow reads a whole row group, which can be the whole file."""
@@ -26,6 +28,15 @@ def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
             numbers = np.arange(done, done := done + len(batch)) + 1
             cells = pa.table(batch.columns, names)
             yield RawTable(str(path), cells, numbers, "", hand_made=False, declared=declared)
+
+
+def plain_schema(path: Path) -> pa.Schema:
+    """With a category as its values, since each part of a table has a dictionary of its own."""
+    with reading(path), _opened(path) as file:
+        names, kinds = checked_names(file.schema_arrow.names, str(path)), file.schema_arrow.types
+    return pa.schema(
+        zip(names, (k.value_type if pa.types.is_dictionary(k) else k for k in kinds), strict=True)
+    )
 
 
 def least_bytes(path: Path) -> int:

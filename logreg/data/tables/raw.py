@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from logreg.config.schema import Layout
+from logreg.data.files import row_in
 from logreg.data.tables.levels import as_text, is_text
 from logreg.data.tables.names import name_key
 from logreg.data.tables.numbers import is_typed_number
@@ -137,7 +138,7 @@ class RawTable:
         return {name: None if cell is None else str(cell) for name, cell in cells.items()}
 
     def error(self, position: int, problem: str) -> DataError:
-        return DataError(f"{self.place}, row {self.numbers[position]}: {problem}")
+        return DataError(f"{row_in(self.place, self.numbers[position])}: {problem}")
 
 
 def is_list_of_numbers(kind: pa.DataType) -> bool:

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from logreg.config.schema import Data, Layout
-from logreg.data.files import reading
-from logreg.data.tables import odd_rows, parquet
+from logreg.config.sources import Paths, files_in, format_of
+from logreg.data.files import only_member, reading
+from logreg.data.tables import odd_rows, other_formats, parquet, parts
 from logreg.data.tables.delimited import read_delimited
 from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.schema import FEATURE_ROLES, Heading, TableSchema
 from logreg.data.tables.workbook import read_workbook
-from logreg.errors import DataError, counted
+from logreg.errors import DataError, counted, listed
 from logreg.runtime.memory import STREAM_ADVICE, require_memory
 from logreg.runtime.storage import MEMORY, Disk, Storage
 
@@ -23,7 +25,8 @@ LEAST_BYTES_A_BYTE = 3
 STREAMED_BYTES_A_ROW = 50
 
 READERS: dict[str, Callable[[Path, Request], Iterator[RawTable]]] = {
-    **dict.fromkeys((".parquet", ".pq"), parquet.read_parquet),
+    **dict.fromkeys(other_formats.FORMATS, other_formats.read_other),
+    **dict.fromkeys(parquet.SUFFIXES, parquet.read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
 }
 
@@ -47,15 +50,37 @@ def request_for(schema: TableSchema, labelled: bool, storage: Storage = MEMORY) 
     return Request(layout, anchors, namings, schema.headings, True, not labelled, storage)
 
 
-def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
-    """Chunks of rows, in order and none empty. The last one's notes cover the whole file."""
-    reader = READERS.get(path.suffix.lower(), read_delimited)
+def read_chunks(source: Paths, request: Request) -> Iterator[RawTable]:
+    """Chunks of rows, in order and none empty. The last one's notes cover all the files."""
+    files, keeps_all = _files(source), not (request.storage.on_disk or request.is_later)
+    read = partial(_chunks_of_file, request=request)
+    chunks = read(files[0]) if [source] == files else parts.joined(source, files, read, keeps_all)
+    if (first := next(chunks, None)) is None:
+        raise DataError(f"{_named(source)}: it has no rows of data. Export it again.")
+    yield first
+    del first
+    yield from chunks
+
+
+def _files(source: Paths) -> list[Path]:
+    with reading(source[0] if isinstance(source, tuple) else source):
+        if not (files := list(dict.fromkeys(files_in(source)))):
+            raise DataError(f"{_named(source)}: there is no such file of data. Check the path.")
+    return files
+
+
+def _named(source: Paths) -> str:
+    return listed(source, 3) if isinstance(source, tuple) else str(source)
+
+
+def _chunks_of_file(path: Path, request: Request) -> Iterator[RawTable]:
     pending: RawTable | None = None
     headings: tuple[Heading, ...] = ()
     notes: tuple[str, ...] = ()
     blanks = 0
     with reading(path):
-        for chunk in reader(path, request):
+        name = Path(only_member(path)) if path.suffix.lower() == ".zip" else path
+        for chunk in READERS.get(format_of(name), read_delimited)(path, request):
             empty = odd_rows.empty(chunk, chunk.names)
             notes, blanks = chunk.notes, blanks + len(empty)
             chunk = chunk if request.keeps_empty_rows else chunk.without(empty)
@@ -67,7 +92,7 @@ def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
                 yield from [pending] if pending else []
                 pending = chunk
     if pending is None:
-        raise DataError(f"{path}: it has no rows of data. Export it again.")
+        return
     if blanks:
         done = "scored" if request.keeps_empty_rows else "skipped"
         notes += (f"{pending.place}: {done} {counted(blanks, 'empty row')}.",)
@@ -75,16 +100,17 @@ def read_chunks(path: Path, request: Request) -> Iterator[RawTable]:
     yield odd_rows.without_footnotes(last, only_after_a_gap=request.keeps_empty_rows)
 
 
-def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> RawTable:
+def read_table(source: Paths, request: Request, advice: str = STREAM_ADVICE) -> RawTable:
     """A file that cannot fit in memory, and does not go to disk, gets the `advice`."""
     storage, streams, numbers, last = request.storage, request.storage.on_disk, [], None
+    path = _named(source)
     if not streams:
-        require_memory(_least_memory(path), f"{path}: reading it whole", advice)
+        require_memory(sum(map(_least_memory, _files(source))), f"{path}: reading it whole", advice)
 
     def pieces() -> Iterator[pa.Table]:
         nonlocal last
         size = 0
-        for last in read_chunks(path, request):
+        for last in read_chunks(source, request):
             numbers.append(last.numbers.astype(np.min_scalar_type(-max(last.numbers[-1], 2**30))))
             if streams:
                 size += STREAMED_BYTES_A_ROW * len(last)
@@ -102,6 +128,6 @@ def read_table(path: Path, request: Request, advice: str = STREAM_ADVICE) -> Raw
 
 def _least_memory(path: Path) -> int:
     with reading(path):
-        is_parquet = READERS.get(path.suffix.lower()) is parquet.read_parquet
+        is_parquet = path.suffix.lower() in parquet.SUFFIXES
         size = LEAST_BYTES_A_BYTE * path.stat().st_size
         return max(size, parquet.least_bytes(path) if is_parquet else 0)

@@ -5,8 +5,9 @@ data:
   skip_rows: []
   adapter: table
   path: /srv/example/rows.csv
-  target: '-1'
+  target: churn
   label_map: {}
+  test: 0.2
   validation: 0.0
   seed: 0
   stream: false
@@ -16,7 +17,14 @@ features:
   numeric: []
   categorical: []
   text: []
+  reference: {}
+  missing: impute
   polynomial: 1
+  curves: false
+  ngrams:
+    words: 1
+    characters: 0
+  max_levels: 1000000
 model:
   kind: auto
   initial_bias: 0.0
@@ -34,3 +42,4 @@ strategy:
   memory_growth: true
 evaluation:
   threshold: 0.5
+  by: []

@@ -1,0 +1,77 @@
+"""Formats that a library reads whole: JSON Lines, ARFF, and those of Stata, SPSS and SAS."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from logreg.config.sources import format_of
+from logreg.data.files import open_bytes
+from logreg.data.tables.in_memory import from_table
+from logreg.data.tables.raw import RawTable, Request
+from logreg.errors import ConfigError, DataError
+
+
+def _json_lines(path: Path) -> Any:
+    with open_bytes(path) as file:
+        text = io.TextIOWrapper(file, "utf-8-sig")
+        return pd.read_json(text, lines=True, dtype=False, convert_dates=False, precise_float=True)
+
+
+def _arff(path: Path) -> Any:
+    from scipy.io import arff
+
+    with open_bytes(path) as file:
+        records, _ = arff.loadarff(io.TextIOWrapper(file, "utf-8-sig"))
+    frame = pd.DataFrame(records)
+    for name in frame.select_dtypes(object):
+        frame[name] = frame[name].str.decode("utf-8").replace("?", None).astype("category")
+    return frame
+
+
+def _stata(path: Path) -> Any:
+    with open_bytes(path) as file:
+        return pd.read_stata(file)
+
+
+def _with_readstat(path: Path) -> Any:
+    try:
+        import pyreadstat
+    except ImportError:
+        raise ConfigError(
+            f'{path}: SPSS and SAS files need an extra. Run: pip install ".[stats]"'
+        ) from None
+    if format_of(path) == ".xpt":
+        return pyreadstat.read_xport(path)[0]
+    if format_of(path) != ".sas7bdat":
+        return pyreadstat.read_sav(path, apply_value_formats=True)[0]
+    catalog = path.with_suffix(".sas7bcat")  # SAS keeps value labels apart.
+    return pyreadstat.read_sas7bdat(path, catalog_file=catalog if catalog.exists() else None)[0]
+
+
+FORMATS: dict[str, tuple[str, Callable[[Path], Any]]] = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), ("JSON Lines, one object a line", _json_lines)),
+    **dict.fromkeys((".sav", ".zsav"), ("SPSS", _with_readstat)),
+    **dict.fromkeys((".sas7bdat", ".xpt"), ("SAS", _with_readstat)),
+    ".arff": ("dense ARFF without text attributes", _arff),
+    ".dta": ("Stata", _stata),
+}
+
+
+def read_other(path: Path, request: Request) -> Iterator[RawTable]:
+    name, read = FORMATS[format_of(path)]
+    path.stat()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            raw = from_table(read(path))
+    except (ConfigError, DataError, MemoryError):
+        raise
+    except Exception as error:  # These libraries' errors share no narrower base class.
+        raise DataError(
+            f"{path}: cannot read it as {name} ({error!s:.100}). Export it again, or as CSV."
+        ) from None
+    yield replace(raw, place=str(path), numbers=raw.numbers + 1, separator="")

@@ -1,0 +1,122 @@
+"""Several files as one table. Columns are matched by name, and partition folders become columns."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from logreg.config.sources import Paths, format_of
+from logreg.data.files import Place, reading
+from logreg.data.tables import parquet
+from logreg.data.tables.levels import as_text
+from logreg.data.tables.raw import RawTable, is_list_of_numbers
+from logreg.errors import DataError, listed
+from logreg.runtime.threads import ahead
+
+MOST_BYTES_AHEAD = 2**26
+"""Where rows are not all kept in memory, only parts up to this size are read ahead."""
+NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def joined(
+    source: Paths, files: list[Path], read: Callable[[Path], Iterator[RawTable]], keeps_all: bool
+) -> Iterator[RawTable]:
+    """Row numbers run on from part to part, and the `Place` tells them apart again."""
+
+    def begun(file: Path) -> Iterable[RawTable]:
+        with reading(file):
+            return (
+                list(read(file))
+                if keeps_all or file.stat().st_size < MOST_BYTES_AHEAD
+                else read(file)
+            )
+
+    place, types = (
+        Place(listed(source, 3) if isinstance(source, tuple) else source),
+        _common_types(files),
+    )
+    first: RawTable | None = None
+    done, notes = 0, dict[str, None]()
+    for file, chunks in zip(files, ahead(begun, files), strict=True):
+        place.parts.append((start := done, file))
+        for chunk in chunks:
+            chunk = _with_partitions(chunk, file, source)
+            cells, done = (
+                _matched(chunk, first := first or chunk, types),
+                start + int(chunk.numbers[-1]),
+            )
+            notes |= dict.fromkeys(chunk.notes)
+            yield replace(
+                first,
+                place=place,
+                cells=cells,
+                numbers=chunk.numbers.astype(np.int64) + start,
+                notes=tuple(notes),
+            )
+
+
+def _common_types(files: list[Path]) -> dict[str, pa.DataType]:
+    """Parquet's parts keep their types, widened to hold them all. Any others are read as text."""
+    if not all(format_of(file) in parquet.SUFFIXES for file in files):
+        return {}
+    common = pa.schema([])
+    for file in files:
+        try:
+            common = pa.unify_schemas(
+                [common, parquet.plain_schema(file)], promote_options="permissive"
+            )
+        except pa.ArrowException as error:
+            raise DataError(
+                f"{file}: its types do not fit the earlier parts ({error}). Export it again."
+            ) from None
+    return {field.name: field.type for field in common}
+
+
+def _with_partitions(chunk: RawTable, file: Path, source: Paths) -> RawTable:
+    """Folders such as `year=2024`, below a named folder, or anywhere in a pattern's matches."""
+    folders = (
+        file.relative_to(source)
+        if isinstance(source, Path) and file.is_relative_to(source)
+        else file
+    )
+    cells = chunk.cells
+    for name, equals, value in (unquote(folder).partition("=") for folder in folders.parts[:-1]):
+        if name and equals and not chunk.find(name):
+            cell = pa.scalar(None if value in ("", NO_PARTITION) else value, pa.string())
+            cells = cells.add_column(0, name, pa.repeat(cell, len(chunk)))
+    return replace(chunk, cells=cells)
+
+
+def _matched(chunk: RawTable, first: RawTable, types: dict[str, pa.DataType]) -> pa.Table:
+    own = [chunk.find(name) for name in first.names]
+    lacking = [name for name, found in zip(first.names, own, strict=True) if found is None]
+    if extra := [name for name in chunk.names if name not in own] or lacking:
+        problem = f"it lacks {listed(lacking, 5)}" if lacking else f"it also has {listed(extra, 5)}"
+        raise DataError(
+            f"{chunk.place}: {problem}, unlike {first.place}. "
+            "Give all parts the same columns, or move it away."
+        )
+    if chunk.separator and first.separator and chunk.separator != first.separator:
+        raise DataError(
+            f'{chunk.place}: its separator is "{chunk.separator}", unlike that of {first.place}, '
+            "so its numbers may be written differently too. Save all parts alike."
+        )
+
+    def cells(name: str, found: str) -> pa.ChunkedArray:
+        column = chunk.columns[found]
+        try:
+            if name in types or is_list_of_numbers(column.type):
+                return column.cast(types.get(name, pa.list_(pa.float64())))
+            return as_text(chunk.column(found))
+        except pa.ArrowException as error:
+            raise DataError(
+                f'{chunk.place}: column "{found}" does not fit the other parts ({error}). '
+                "Export it again."
+            ) from None
+
+    return pa.table(
+        [cells(name, str(found)) for name, found in zip(first.names, own, strict=True)], first.names
+    )
