@@ -77,6 +77,8 @@ def test_the_python_runs(folder):
     (folder / "configs").symlink_to(ROOT / "configs")
     exec("\n".join(blocks("python", "docs/commands.md")), names := {})
     assert names["run"].metrics["test"]["accuracy"] > 0.95 and names["model"][-1].converged_
+    exec("\n".join(blocks("python", "docs/using.md")), names)
+    assert names["run"].classes == ["No", "Yes"]
 
 
 def test_the_examples_of_extending_work(customers, folder, train, capsys):

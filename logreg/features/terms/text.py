@@ -82,9 +82,9 @@ class TextTerm(TableTerm):
             known = positions[positions >= 0]
             parts = idf[known], known, np.append(0, np.cumsum(positions >= 0)).astype(np.int32)
             values = counts.values @ sparse.csr_array(parts, (len(positions), self.width))
+            values.sort_indices()  # First, so that a row's norm does not depend on its chunk.
             owners = np.repeat(np.arange(values.shape[0]), np.diff(values.indptr))
             values.data /= np.sqrt(np.bincount(owners, np.square(values.data)))[owners]
-            values.sort_indices()
             return values
 
         return Entries(others=sparse.vstack(in_threads(weighted, _chunks(len(frame))), "csr"))
