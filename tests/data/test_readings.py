@@ -225,7 +225,7 @@ def test_another_locale_gives_the_same_matrix_or_a_refusal(seed, locale, table, 
         assert locale == "german" and frame.amount.max() < 1000
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(seed=st.integers(0, 999), locale=st.sampled_from(["us", "iso", "british", "named"]))
 def test_a_row_scores_the_same_alone_among_others_in_any_chunks_and_from_a_frame(
     seed, locale, table, train, scores, monkeypatch

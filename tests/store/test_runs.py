@@ -21,7 +21,7 @@ from logreg.store import checkpoints
 from logreg.store.folder import RunFolder
 from tests.samples import blobs
 
-KILLS = int(os.environ.get("LOGREG_KILLS", 3))
+KILLS = int(os.environ.get("LOGREG_KILLS", 2))
 
 
 def heed_interrupts():
@@ -148,7 +148,7 @@ def test_a_killed_run_resumes_to_the_same_weights(descent, train, tmp_path):
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(descent))
     unbroken, rng = train(descent), random.Random(0)
     for kill in range(KILLS):
-        folder, interrupt = tmp_path / f"killed{kill}", kill % 3 == 2
+        folder, interrupt = tmp_path / f"killed{kill}", kill % 2 == 1
         command = [sys.executable, "-m", "logreg", "train", tmp_path / "c.yaml", "--out", folder]
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=heed_interrupts

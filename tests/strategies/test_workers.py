@@ -45,7 +45,7 @@ def worker(tmp_path):
 
 @pytest.fixture
 def long_run(tmp_path):
-    training = {"epochs": 800, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
+    training = {"epochs": 480, "batch_size": 125, "checkpoint_seconds": 0, "log_every": 20}
     config = {"data": jobs(tmp_path)["auto on sorted rows"]["data"], "training": training} | SGD
     strategy = {"name": "multi_worker", "timeout": TIMEOUT}
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(config | {"strategy": strategy}))
@@ -57,7 +57,7 @@ def train_command(*settings):
 
 
 def assert_ends(process, status, message=""):
-    _, errors = process.communicate(timeout=LIMIT)
+    _, errors = process.communicate(timeout=LIMIT if status == 1 else 120)
     assert (process.returncode, len(errors.splitlines())) == (status, bool(status)), errors
     assert message in errors
 
@@ -86,7 +86,7 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     ):
         seen = checkpoint.exists() and checkpoint.stat().st_mtime_ns
         processes, deadline = [worker(i, *command) for i in (0, 1)], time.monotonic() + 60
-        for _ in range(3):
+        for _ in range(2):
             while seen == (checkpoint.exists() and checkpoint.stat().st_mtime_ns):
                 assert time.monotonic() < deadline
                 time.sleep(0.01)

@@ -81,16 +81,16 @@ def test_l1_gives_exact_zeros_that_meet_the_optimality_conditions(classes, width
     np.testing.assert_allclose(slopes[used], -0.04 * np.sign(model.coef_[used]), rtol=2e-3)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_many_classes_reach_the_optimum_of_scikit_learn_in_few_steps(form, monkeypatch):
+def test_many_classes_reach_the_optimum_of_scikit_learn_in_few_steps(monkeypatch):
     monkeypatch.setattr(plan, "KRONECKER_FROM", (0, 0))
     X, y = blobs(6000, 30, 40)
     X = (X @ np.triu(np.ones((30, 30))) + 3).astype(np.float32)
     problem, model = Problem(X, y, np.ones(len(y)), 1e-3, 0), LogisticRegression(l2=1e-3)
     peer = linear_model.LogisticRegression(C=1 / 6, solver="newton-cholesky", tol=1e-9)
-    peer.fit(X.astype(float), y), model.fit(form(X), y)
-    assert model.converged_ and model.n_iter_[0] < 40
-    assert model.objective_ == pytest.approx(objective(problem, peer.coef_, peer.intercept_), 1e-6)
+    best = objective(problem, peer.fit(X.astype(float), y).coef_, peer.intercept_)
+    for rows in (X, sparse.csr_array(X)):
+        assert model.fit(rows, y).converged_ and model.n_iter_[0] < 40
+        assert model.objective_ == pytest.approx(best, 1e-6)
 
 
 @pytest.mark.parametrize("l1", [0, 0.01])
