@@ -9,6 +9,7 @@ import numpy as np
 from logreg.data.dataset import Rows
 from logreg.data.tables.cells import describe
 from logreg.data.tables.schema import TableSchema
+from logreg.errors import Alert, DataError
 from logreg.evaluation import checks
 from logreg.evaluation.boundary import boundary_of
 from logreg.evaluation.drift import Summaries
@@ -118,8 +119,15 @@ def assess_fit(
     config, dataset, matrices = prepared.config, prepared.dataset, prepared.matrices
     scores = {s: Scores.of(fit.predictor, rows, matrices[s]) for s, rows in dataset.splits.items()}
     metrics = {split: measure(own) for split, own in scores.items()}
-    if config.evaluation.folds:
-        by_fold = out_of_fold(prepared, config, config.evaluation.folds, devices, fit.steering)
+    try:
+        count = config.evaluation.folds
+        by_fold = out_of_fold(prepared, config, count, devices, fit.steering) if count else []
+    except DataError as error:
+        if prepared.has_own_folds:
+            raise DataError(f"evaluation.folds: in one fold, {error}") from None
+        alert = Alert(f"These figures are not cross-validated. In one fold, {error}")
+        data, by_fold = replace(data, notes=(*data.notes, alert)), []
+    if by_fold:
         scores["cross_validation"] = Scores.joined(by_fold)
         metrics["cross_validation"] = over_folds(scores["cross_validation"], by_fold)
     headline, shown = (next(s for s in TRUSTED_FIRST if s in each) for each in (scores, matrices))

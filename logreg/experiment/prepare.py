@@ -42,6 +42,8 @@ class Prepared:
     class_weights: Floats
     path: PenaltyPath | None = None
     """If `auto` has already chosen."""
+    has_own_folds: bool = True
+    """Whether the config asked for `evaluation.folds`. If not, the fit stands without them."""
 
     @cached_property
     def matrices(self) -> dict[str, Matrix]:
@@ -104,8 +106,9 @@ def prepare(dataset: Dataset, classes: Classes, config: Config) -> Prepared:
     is_shaped = config.features.curves or config.features.pairs
     encoder, path = shaped(encoder, train, examples, config) if is_shaped else (encoder, None)
     validation = examples(encoder, dataset.validation) if dataset.validation else None
+    asked = bool(config.evaluation.folds)
     config = recorded(config, dataset, encoded := examples(encoder, train))
-    return Prepared(config, dataset, classes, encoder, encoded, validation, by_class, path)
+    return Prepared(config, dataset, classes, encoder, encoded, validation, by_class, path, asked)
 
 
 def class_weights(rows: Rows, classes: int, stated: dict[int, float] | None) -> Floats:

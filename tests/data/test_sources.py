@@ -147,7 +147,9 @@ def test_an_archive_that_expands_too_far_is_refused(new_path, fitted, monkeypatc
 def test_an_npy_file_beside_its_labels_is_the_npz_file(heading, arrays, fitted, tmp_path):
     (X, y), labels = blobs(), tmp_path / ("y.npy" if heading is None else "y.txt")
     np.save(tmp_path / "x.npy", X)
-    np.save(labels, y) if heading is None else labels.write_text(heading + "\n".join(map(str, y)))
+    np.save(labels, y) if heading is None else labels.write_text(
+        heading + "\n".join(map(str, y)) + "\n \n\n"
+    )
     found = fitted({"data": {"path": tmp_path / "x.npy", "labels": labels, "test": 0}}, FIXED)
     assert found.objective == fitted(arrays(X, y), FIXED).objective
 

@@ -335,3 +335,11 @@ def test_published_counts_calibration_and_likelihood_ratio(public, train, table)
     folders = [run("r/birthwt.csv", {"features.formula": f"low ~ {f}"}).folder for f in formulas]
     (test,) = compare(folders, Terminal(quiet=True))["likelihood_ratio_tests"]
     assert [*test.values()][2:] == pytest.approx([6.396184, 3, 0.093848], abs=1e-6)
+
+
+def test_a_fit_stands_without_folds_that_nobody_asked_for(table, train):
+    frame = pd.DataFrame({"x": [0, 1] * 30 + [2], "y": np.arange(61) % 3 % 2})
+    config = table(frame, test=None) | {"features": {"formula": "poly(x, 2)"}, "loss": {"l2": 0}}
+    assert "not cross-validated" in str(train(config).metrics["attention"])
+    with pytest.raises(logreg.DataError, match="in one fold"):
+        train(config, {"evaluation.folds": 5})

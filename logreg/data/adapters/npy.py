@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from logreg.config.schema import Data, Features, Layout
 from logreg.data.array_rows import array_dataset
@@ -33,12 +34,13 @@ def mapped(path: Path) -> Array:
 
 
 def _labels(path: Path, rows: int) -> Array:
-    """One a line. A line more than there are rows is a heading."""
+    """One a line. Further blank lines count for nothing, and a further first line is a heading."""
     if path.suffix.lower() == ".npy":
         return mapped(path)
     request = Request(Layout(header=False, separator="tab"), keeps_empty_rows=True)
     raw = read_table(path, request, "Save it as .npy.")
     labels = np.asarray(as_levels(raw.column(raw.names[-1]), ()))
+    labels = labels[: max(np.flatnonzero(pd.notna(labels)).max(initial=0) + 1, rows)]
     if len(raw.names) > 1 or (
         any("," in str(label) for label in labels[:1]) and len(set(labels)) > len(labels) / 2
     ):
