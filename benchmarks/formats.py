@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks import datasets, plain_sklearn
-from benchmarks.harness import Row, isolated, quickest
+from benchmarks.harness import Row, isolated, quickest, timed, trained
 from logreg.config import load_config
 from logreg.runner import load_prepared
 
@@ -97,4 +98,40 @@ def arrays():
         yield race(f"npz, {rows:,} × 200", ".npz", npz, lambda p: dict(np.load(p)), "`numpy.load`")
 
 
-JOBS = (tables, wide, text, dates, arrays)
+def keras_on_images(folder, accuracy):
+    """Decoded once, cached, and stopped as soon as it is within half a point of `accuracy`."""
+    import keras
+
+    def train():
+        options = {"color_mode": "grayscale", "image_size": (28, 28), "batch_size": 128}
+        options |= {"validation_split": 0.2, "subset": "both", "seed": 0, "verbose": False}
+        both = keras.utils.image_dataset_from_directory(folder, **options)
+        rows, held = (part.cache() for part in both)
+        layers = keras.layers
+        model = keras.Sequential([layers.Rescaling(1 / 255), layers.Flatten(), layers.Dense(10)])
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        model.compile(keras.optimizers.Adam(0.003), loss, metrics=["acc"], steps_per_execution=25)
+        for _ in range(30):
+            history = model.fit(rows, validation_data=held, shuffle=False, verbose=0).history
+            if history["val_acc"][0] >= accuracy - 0.005:
+                break
+        return history["val_acc"][0]
+
+    return timed(train)
+
+
+def images():
+    X, y = datasets.mnist()
+    with tempfile.TemporaryDirectory() as folder:
+        for index, (pixels, label) in enumerate(zip(X, y, strict=True)):
+            (own := Path(folder, str(label))).mkdir(exist_ok=True)
+            grey = (pixels * 255).round().astype(np.uint8).reshape(28, 28)
+            Image.fromarray(grey).save(own / f"{index}.png")
+        ours, metrics = isolated(lambda: timed(lambda: trained({"data": {"path": folder}})))
+        accuracy = metrics["test"]["accuracy"]
+        peer, reached = isolated(partial(keras_on_images, folder, accuracy))
+    job = f"{len(y):,} PNG files to a model and report (accuracy {accuracy:.3f})"
+    yield Row(job, ours, peer, f"`image_dataset_from_directory`, `model.fit` ({reached:.3f})")
+
+
+JOBS = (tables, wide, text, dates, arrays, images)

@@ -39,6 +39,8 @@ def train(
     """Train from a YAML file or a mapping, or on a table in memory, and write the run folder."""
     if is_table(config):
         raise ConfigError("The first argument is a config. Pass a table as data=frame.")
+    if not isinstance(target, str | int | None):
+        raise ConfigError("target is the name of a column of data. Add the labels to that table.")
     given = ({} if data is None else {"data.adapter": "frame"}) | (
         {} if target is None else {"data.target": target}
     )

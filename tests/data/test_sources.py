@@ -189,3 +189,18 @@ def test_a_broken_or_huge_image_is_named(pictures, train):
     Image.new("1", (9000, 9000)).save(path)
     with pytest.raises(logreg.DataError, match=r"bad\.png: the limit"):
         train({"data": {"path": pictures}})
+
+
+def test_a_test_file_in_the_training_folder_is_not_trained_on(customers, prepared_of, tmp_path):
+    for name, rows in (("a", customers[:100]), ("b", customers[100:220]), ("c", customers[220:])):
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    dataset = prepared_of({"data": {"path": tmp_path, "test_path": tmp_path / "c.csv"}}).dataset
+    assert (len(dataset.train), len(dataset.test)) == (220, 80)
+
+
+def test_types_that_only_pandas_has_train_as_their_plain_forms(customers, new_path):
+    bands, months = pd.cut(customers.age, [17, 30, 50, 80]), customers.joined.dt.to_period("M")
+    own = customers.assign(age=bands, joined=months, income=pd.arrays.SparseArray(customers.income))
+    plain = customers.assign(age=bands.astype(str), joined=months.dt.to_timestamp())
+    first, second = (logreg.train(data=rows, out=new_path()) for rows in (own, plain))
+    np.testing.assert_allclose(first.predict_proba(own), second.predict_proba(plain), atol=1e-6)

@@ -18,6 +18,7 @@ from logreg.errors import DataError
 PLACE = "the rows"
 NUMBERS = (int, float, Decimal, np.integer, np.floating)
 EXACT_IN_A_FLOAT = 2**53
+PANDAS_LEVELS = ("interval", "period", "mixed", "mixed-integer")
 
 
 def is_table(rows: Any) -> bool:
@@ -51,9 +52,7 @@ def _from_arrow(table: pa.Table) -> RawTable:
 def _from_frame(frame: pd.DataFrame) -> RawTable:
     names = checked_names([str(name) for name in frame.columns], PLACE)
     columns = [column.array for _, column in frame.items()]
-    cells = [
-        from_objects(np.asarray(c)) if c.dtype.name == "object" else _typed(c) for c in columns
-    ]
+    cells = [_cells(column) for column in columns]
     types = zip(names, columns, strict=True)
     declared: dict[str, Role] = {
         n: "categorical" for n, own in types if isinstance(own, pd.Categorical)
@@ -62,13 +61,16 @@ def _from_frame(frame: pd.DataFrame) -> RawTable:
     return RawTable(PLACE, pa.table(cells, names), numbers, hand_made=False, declared=declared)
 
 
-def _typed(column: Any) -> Any:
-    plain = (
-        np.asarray(column)
-        if isinstance(column, pd.arrays.NumpyExtensionArray)
-        and not hasattr(column, "__arrow_array__")
-        else column
-    )
+def _cells(column: Any) -> Any:
+    """Types that only pandas knows become the plain ones that a CSV file would give."""
+    if isinstance(column, pd.Categorical) and column.categories.inferred_type in PANDAS_LEVELS:
+        column = column.map(_spelled, na_action="ignore")
+    if isinstance(column, pd.arrays.PeriodArray):
+        return _cells(column.to_timestamp())
+    if column.dtype.name == "object" or isinstance(column, pd.arrays.IntervalArray):
+        return from_objects(np.asarray(column))
+    is_numpy = isinstance(column, pd.arrays.NumpyExtensionArray | pd.arrays.SparseArray)
+    plain = np.asarray(column) if is_numpy and not hasattr(column, "__arrow_array__") else column
     return pa.array(plain, from_pandas=True)
 
 

@@ -19,7 +19,14 @@ from logreg.errors import ConfigError, DataError
 def _json_lines(path: Path) -> Any:
     with open_bytes(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig")
-        return pd.read_json(text, lines=True, dtype=False, convert_dates=False, precise_float=True)
+        rows = pd.read_json(text, lines=True, dtype=False, convert_dates=False, precise_float=True)
+    if (
+        len(rows) == 1
+        and all(isinstance(cell, dict | list) and len(cell) for cell in rows.iloc[0])
+        and format_of(path) == ".json"
+    ):
+        raise ValueError("it is one nested document")
+    return rows
 
 
 def _arff(path: Path) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,8 @@ class Request:
     """Whether `layout` describes the training file, and so not necessarily this one."""
     keeps_empty_rows: bool = False
     storage: Storage = MEMORY
+    held_out: frozenset[Path] = frozenset()
+    """Files that are no part of the table, though they may lie in its folder."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,11 @@ def training_request(data: Data) -> Request:
     layout = Layout(**{name: getattr(data, name) for name in Layout.model_fields})
     anchors = () if data.header is False else data.columns or (data.target,)
     namings = (data.columns,) if data.columns else ()
-    return Request(layout, anchors, namings, storage=Disk() if data.stream else MEMORY)
+    held_out = (
+        file for own in (data.test_path, data.validation_path) if own for file in _files(own)
+    )
+    storage = Disk() if data.stream else MEMORY
+    return Request(layout, anchors, namings, storage=storage, held_out=frozenset(held_out))
 
 
 def request_for(schema: TableSchema, labelled: bool, storage: Storage = MEMORY) -> Request:
@@ -53,6 +57,7 @@ def request_for(schema: TableSchema, labelled: bool, storage: Storage = MEMORY) 
 def read_chunks(source: Paths, request: Request) -> Iterator[RawTable]:
     """Chunks of rows, in order and none empty. The last one's notes cover all the files."""
     files, keeps_all = _files(source), not (request.storage.on_disk or request.is_later)
+    files = [file for file in files if file not in request.held_out] or files
     read = partial(_chunks_of_file, request=request)
     chunks = read(files[0]) if [source] == files else parts.joined(source, files, read, keeps_all)
     if (first := next(chunks, None)) is None:
