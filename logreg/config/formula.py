@@ -11,6 +11,11 @@ from logreg.errors import ConfigError, suggestion
 
 FUNCTIONS = ("log", "log1p", "sqrt")
 SHAPES = ("poly", "ns", "bins", "C", "offset")
+FOR_R_FUNCTIONS = {
+    "I": "Write poly(x, 2) for x and its square, or add the column to the data.",
+    "bs": "Write ns(x, 4) for a spline.",
+    **dict.fromkeys(("factor", "as.factor"), "Write C(x)."),
+}
 MOST_PARTS = {"poly": 12, "ns": 100, "bins": 1000}
 MOST_PRODUCTS, MOST_FACTORS, MOST_DEPTH, MOST_CHARACTERS = 100_000, 10, 30, 1_000_000
 TOKEN = re.compile(r"`[^`]+`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])|[\w.]+|\S")
@@ -157,7 +162,8 @@ class _Parser:
         if self.tokens[self.at + 1][0] != "(" or not name[:1].isalpha():
             return Variable(self.resolve(self.name()))
         if name not in FUNCTIONS + SHAPES:
-            raise self.error(f"{name} is not a function. {suggestion(name, FUNCTIONS + SHAPES)}")
+            advice = FOR_R_FUNCTIONS.get(name) or suggestion(name, FUNCTIONS + SHAPES)
+            raise self.error(f"{name} is not a function. {advice}")
         self.at += 2
         inner = self.variable(self.deeper(depth), is_inner=True)
         if name in SHAPES and (is_inner or (name == "C" and inner.functions)):
