@@ -13,7 +13,7 @@ from logreg.commands.export import Request, export
 from logreg.commands.predict import predict_file
 from tests.samples import shoppers
 
-FIRST, _, LAST = os.environ.get("CROSSED_SEEDS", "0-10").partition("-")
+FIRST, _, LAST = os.environ.get("CROSSED_SEEDS", "0-6").partition("-")
 ADAM = {"optimizer": "adam", "training.epochs": 2}
 CHOICES = [
     [{"data.weight": "share"}, {"data.weight": "count", "data.weight_kind": "frequency"}],

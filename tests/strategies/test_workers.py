@@ -148,13 +148,16 @@ def test_a_worker_that_opens_its_port_and_never_joins_ends_the_other(worker, lon
     assert_ends(worker(1, *train_command("strategy.timeout=1")), 1, "did not join")
 
 
-@pytest.mark.parametrize(
-    "settings", [("data.seed=0", "data.seed=1"), ("features.scale=none", "features.scale=standard")]
-)
-def test_workers_with_different_splits_or_units_are_refused(settings, worker, long_run):
-    common = "data.test=0.2", "strategy.timeout=60"
-    for process in [worker(i, *train_command(*common, settings[i])) for i in (0, 1)]:
+def test_workers_whose_encoded_rows_differ_are_refused(worker, long_run):
+    settings = "features.scale=none", "features.scale=standard"
+    for process in [worker(i, *train_command("strategy.timeout=60", settings[i])) for i in (0, 1)]:
         assert_ends(process, 2, "worker 1 differs")
+
+
+def test_other_splits_give_another_checksum_for_workers_to_compare(long_run, prepared_of):
+    drawn = (prepared_of(long_run, {"data.test": 0.2, "data.seed": seed}) for seed in (0, 0, 1))
+    first, again, other = (prepared.fingerprint for prepared in drawn)
+    assert first == again != other
 
 
 @pytest.mark.parametrize(
