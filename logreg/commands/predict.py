@@ -12,7 +12,7 @@ import pyarrow as pa
 import yaml
 
 from logreg.config.plugins import file_of, is_plugin
-from logreg.config.sources import Paths, files_in
+from logreg.config.sources import Paths, files_in, paths_of
 from logreg.data.new_rows import Note
 from logreg.errors import ConfigError
 from logreg.evaluation.reasons import Explainer
@@ -31,9 +31,7 @@ def predict_file(run: Run, path: Paths, out: Path | None, note: Note, reasons: i
         return _write(run, path, sys.stdout.buffer, note, reasons)
     _refuse_precious(out, path, run)
     if any(
-        out.resolve().is_relative_to(each.resolve())
-        for each in (path if isinstance(path, tuple) else [path])
-        if each.is_dir()
+        out.resolve().is_relative_to(each.resolve()) for each in paths_of(path) if each.is_dir()
     ):
         raise ConfigError(
             f"{out}: it lies in the input folder, whose part it would become. Change --out."
@@ -57,7 +55,7 @@ def _refuse_precious(out: Path, source: Paths, run: Run) -> None:
     named = [*_files_in(yaml.safe_load((run.folder / CONFIG).read_bytes()))]
     is_needed = any(
         os.path.exists(file) and out.samefile(file)  # noqa: PTH110 (it cannot raise)
-        for file in files_in((*(source if isinstance(source, tuple) else [source]), *named))
+        for file in files_in((*paths_of(source), *named))
     )
     if is_needed or any(map(out.resolve().is_relative_to, (run.folder.resolve(), *named))):
         raise ConfigError(

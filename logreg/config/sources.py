@@ -22,9 +22,13 @@ def is_pattern(path: Path) -> bool:
     return not os.path.exists(path) and bool(re.search(r"[*?[]", str(path)))  # noqa: PTH110
 
 
+def paths_of(source: Paths) -> tuple[Path, ...]:
+    return source if isinstance(source, tuple) else (source,)
+
+
 def files_in(source: Paths) -> Iterator[Path]:
     """Those of a folder or a pattern come in natural order, with `part-2` before `part-10`."""
-    for path in source if isinstance(source, tuple) else [source]:
+    for path in paths_of(source):
         if is_pattern(path):
             found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
             matches = [each for each in found if not NO_DATA.fullmatch(each.name)]

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from logreg.config.sources import NO_DATA, Paths, is_pattern
+from logreg.config.sources import NO_DATA, Paths, files_in, is_pattern, paths_of
 from logreg.errors import DataError, listed, nearest
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -81,6 +81,15 @@ def row_in(place: str, number: int) -> str:
         key=lambda each: each[0],
     )
     return f"{file}, row {number - start}"
+
+
+def files_of(source: Paths) -> list[Path]:
+    with reading(paths_of(source)[0]):
+        return list(files_in(source))
+
+
+def name_of(source: Paths) -> str:
+    return listed(source, 3) if isinstance(source, tuple) else str(source)
 
 
 def one_file(source: Paths | None) -> Path:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import sparse
 
-from logreg.config.sources import Paths
+from logreg.config.sources import Paths, paths_of
 from logreg.data import new_rows
 from logreg.data.adapters import images
 from logreg.data.dataset import Rows, Source
@@ -42,7 +42,7 @@ class ArrayEncoder(Encoder):
         return new_rows.array_in_memory(rows, self._layout, note)
 
     def chunks(self, source: Paths, note: new_rows.Note) -> Iterator[Values]:
-        for path in source if isinstance(source, tuple) else [source]:
+        for path in paths_of(source):
             yield from _in_chunks(new_rows.array_file(path, self._layout, note)[0])
 
     def row_names(self, source: Paths) -> list[str]:

@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from logreg.config.schema import Data, Features
-from logreg.config.sources import IMAGES, Paths, files_in
+from logreg.config.sources import IMAGES, Paths
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
-from logreg.data.files import one_file, reading
+from logreg.data.files import files_of, one_file, reading
 from logreg.errors import DataError, counted
 from logreg.runtime.arrays import Array
 from logreg.runtime.memory import require_memory
@@ -52,8 +52,7 @@ def load(data: Data, features: Features) -> Dataset:
 
 
 def image_files(source: Paths) -> list[Path]:
-    with reading(source[0] if isinstance(source, tuple) else source):
-        return [path for path in files_in(source) if path.suffix.lower() in IMAGES]
+    return [path for path in files_of(source) if path.suffix.lower() in IMAGES]
 
 
 def labelled_files(folder: Path) -> tuple[list[Path], Array]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from logreg.config.sources import Paths, format_of
-from logreg.data.files import Place, reading
+from logreg.data.files import Place, name_of, reading
 from logreg.data.tables import parquet
 from logreg.data.tables.levels import as_text
 from logreg.data.tables.raw import RawTable, is_list_of_numbers
@@ -34,10 +34,7 @@ def joined(
                 else read(file)
             )
 
-    place, types = (
-        Place(listed(source, 3) if isinstance(source, tuple) else source),
-        _common_types(files),
-    )
+    place, types = Place(name_of(source)), _common_types(files)
     first: RawTable | None = None
     done, notes = 0, dict[str, None]()
     for file, chunks in zip(files, ahead(begun, files), strict=True):

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from logreg.config.schema import Data, Layout
-from logreg.config.sources import Paths, files_in, format_of
-from logreg.data.files import only_member, reading
+from logreg.config.sources import Paths, format_of
+from logreg.data.files import files_of, name_of, only_member, reading
 from logreg.data.tables import odd_rows, other_formats, parquet, parts
 from logreg.data.tables.delimited import read_delimited
 from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.schema import FEATURE_ROLES, Heading, TableSchema
 from logreg.data.tables.workbook import read_workbook
-from logreg.errors import DataError, counted, listed
+from logreg.errors import DataError, counted
 from logreg.runtime.memory import STREAM_ADVICE, require_memory
 from logreg.runtime.storage import MEMORY, Disk, Storage
 
@@ -61,21 +61,16 @@ def read_chunks(source: Paths, request: Request) -> Iterator[RawTable]:
     read = partial(_chunks_of_file, request=request)
     chunks = read(files[0]) if [source] == files else parts.joined(source, files, read, keeps_all)
     if (first := next(chunks, None)) is None:
-        raise DataError(f"{_named(source)}: it has no rows of data. Export it again.")
+        raise DataError(f"{name_of(source)}: it has no rows of data. Export it again.")
     yield first
     del first
     yield from chunks
 
 
 def _files(source: Paths) -> list[Path]:
-    with reading(source[0] if isinstance(source, tuple) else source):
-        if not (files := list(dict.fromkeys(files_in(source)))):
-            raise DataError(f"{_named(source)}: there is no such file of data. Check the path.")
+    if not (files := list(dict.fromkeys(files_of(source)))):
+        raise DataError(f"{name_of(source)}: there is no such file of data. Check the path.")
     return files
-
-
-def _named(source: Paths) -> str:
-    return listed(source, 3) if isinstance(source, tuple) else str(source)
 
 
 def _chunks_of_file(path: Path, request: Request) -> Iterator[RawTable]:
@@ -108,7 +103,7 @@ def _chunks_of_file(path: Path, request: Request) -> Iterator[RawTable]:
 def read_table(source: Paths, request: Request, advice: str = STREAM_ADVICE) -> RawTable:
     """A file that cannot fit in memory, and does not go to disk, gets the `advice`."""
     storage, streams, numbers, last = request.storage, request.storage.on_disk, [], None
-    path = _named(source)
+    path = name_of(source)
     if not streams:
         require_memory(sum(map(_least_memory, _files(source))), f"{path}: reading it whole", advice)
 

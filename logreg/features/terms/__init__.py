@@ -94,8 +94,9 @@ class Entries:
 
 class TableTerm(Term):
     @property
-    @abstractmethod
-    def slots(self) -> int: ...
+    def slots(self) -> int:
+        """The entries that every row has."""
+        return self.width
 
     @abstractmethod
     def entries(self, frame: Frame) -> Entries: ...

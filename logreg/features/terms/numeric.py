@@ -67,10 +67,6 @@ class NumericTerm(TableTerm):
     def width(self) -> int:
         return len(self.fills) + len(self.blanks)
 
-    @property
-    def slots(self) -> int:
-        return self.width
-
     def sources(self) -> list[str]:
         return list(self.fills | self.blanks)
 

@@ -54,10 +54,6 @@ class ValueTerm(TableTerm):
     def width(self) -> int:
         return len(self.pieces[0][0]) if self.pieces else 1
 
-    @property
-    def slots(self) -> int:
-        return self.width
-
     def sources(self) -> list[str]:
         return [self.column]
 

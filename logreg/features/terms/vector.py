@@ -49,10 +49,6 @@ class VectorTerm(TableTerm):
     def width(self) -> int:
         return len(self.fills) + bool(self.blanks)
 
-    @property
-    def slots(self) -> int:
-        return self.width
-
     def sources(self) -> list[str]:
         return [self.column]
 
