@@ -1,5 +1,7 @@
 """Tables on disk, and several workers."""
 
+import contextlib
+import gzip
 import json
 import os
 import subprocess
@@ -8,20 +10,23 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL
 
 import numpy as np
 import psutil
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet
 from scipy import sparse, special
 
 from benchmarks import datasets
 from benchmarks.harness import Row, isolated, timed
-from benchmarks.minibatch import RECIPE
+from benchmarks.minibatch import CONFIGS
 from benchmarks.network import PrivateNetwork
 from benchmarks.tables import fit_ours
 
 WIDTH, L2, GAP = 60, 1e-6, 1e-3
+LOGREG = sys.executable, "-m", "logreg"
 GROUP_ROWS, MOST_PASSES = 250_000, 5
 
 
@@ -39,36 +44,45 @@ def write_parquet(path, rows):
     writer.close()
 
 
-def watched(*arguments):
-    """Seconds and peak anonymous gigabytes of `logreg ARGUMENTS`, sampled every 10 ms."""
-    started, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "logreg", *map(str, arguments)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        memory = process.memory_info()
-        peak = max(peak, memory.rss - memory.shared)
-        time.sleep(0.01)
-    assert process.returncode == 0
-    return time.perf_counter() - started, peak / 1e9
+def peaks(processes):
+    """The most anonymous memory, and cache on disk, that any of them held, in gigabytes."""
+    memory = disk = 0
+    while running := [process for process in processes if process.poll() is None]:
+        for process in running:
+            with contextlib.suppress(OSError, psutil.Error):
+                held = psutil.Process(process.pid).memory_info()
+                memory = max(memory, held.rss - held.shared)
+                files = map(os.stat, Path(f"/proc/{process.pid}/fd").iterdir())
+                nameless = {file.st_ino: file.st_size for file in files if not file.st_nlink}
+                disk = max(disk, sum(nameless.values()))
+        time.sleep(0.05)
+    assert not any(process.returncode for process in processes)
+    return memory / 1e9, disk / 1e9
+
+
+def on_workers(count, config, *settings):
+    """Of `logreg train` with one core a worker: seconds, `peaks`, `fit` and the bytes sent."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as out, PrivateNetwork() as network:
+        strategy = "multi_worker" if count > 1 else "cpu"
+        train = [*LOGREG, "train", config, f"strategy={strategy}", *settings, "--out", out]
+        pinned = (["taskset", "-c", str(core), *train] for core in sorted(os.sched_getaffinity(0)))
+        processes = [network.worker(i, count, next(pinned), stdout=DEVNULL) for i in range(count)]
+        seconds, held = timed(lambda: peaks(processes))
+        fit = json.loads(Path(out, "metrics.json").read_text())["fit"]
+        return seconds, held, fit, network.bytes_sent()
 
 
 def larger_than_memory():
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         (config := Path(name, "a.yaml")).write_text("data: {path: a.parquet, stream: true}")
-        trainers = {"exact": (), "an epoch of Adam": ("optimizer=adam", "training.epochs=1")}
-        results = {}
-        for rows in (2_000_000, 20_000_000):
-            isolated(partial(write_parquet, Path(name, "a.parquet"), rows))
-            os.sync()
-            for job, settings in trainers.items():
-                results[job, rows] = watched(
-                    "train", config, *settings, "--out", f"{name}/{job}{rows}"
-                )
-    for job in trainers:
-        (seconds, memory), tenth = results[job, 20_000_000], results[job, 2_000_000][0]
-        title = f"`logreg train`, 20,000,000 × 60 streamed, {job}"
-        yield Row(title, seconds, 12 * tenth, "12 times a tenth of the rows")
-        yield Row("The same, peak anonymous memory", memory, 2, "the budget", "GB")
+        isolated(partial(write_parquet, Path(name, "a.parquet"), 20_000_000))
+        os.sync()
+        process = subprocess.Popen(
+            [*LOGREG, "train", config, "--out", f"{name}/run"], stdout=DEVNULL
+        )
+        seconds, (memory, disk) = timed(lambda: peaks([process]))
+    job = f"`logreg train`, 20,000,000 × 60 streamed ({seconds:.0f} s, {disk:.1f} GB of disk)"
+    yield Row(f"{job}: peak memory", memory, 20e6 * WIDTH * 8 / 1e9, "its matrix", "GB")
 
 
 def write_mixed(path, rows):
@@ -139,61 +153,37 @@ def against_sgd():
         yield Row(job, ours, min(runs)[0], f"{peer}, tuned, stopped on arrival")
 
 
-def shared_fit(config, workers):
-    """`fit` from `metrics.json`, and the bytes sent. Each worker has one core."""
-    with tempfile.TemporaryDirectory() as out, PrivateNetwork() as network:
-        strategy = "multi_worker" if workers > 1 else "cpu"
-        train = [
-            sys.executable,
-            "-m",
-            "logreg",
-            "train",
-            config,
-            f"strategy={strategy}",
-            "--out",
-            out,
-        ]
-        cores = sorted(os.sched_getaffinity(0))
-        processes = [
-            network.worker(
-                i, workers, ["taskset", "-c", str(cores[i]), *train], stdout=subprocess.DEVNULL
+def write_part(path, seed):
+    table = pa.table(datasets.mixed_table(2_000_000, seed))
+    with gzip.open(path, "wb", 1) as file:
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(quoting_style="none"))
+
+
+def divided():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        for seed in range(8):
+            isolated(partial(write_part, Path(name, f"{seed}.csv.gz"), seed))
+        config = Path(name, "a.yaml")
+        for stream in (False, True):
+            config.write_text(f"data: {{path: '*.csv.gz', stream: {stream}}}")
+            (one, alone, fit, _), (two, each, shared, sent) = (
+                on_workers(n, config) for n in (1, 2)
             )
-            for i in range(workers)
-        ]
-        assert not any(process.wait() for process in processes)
-        return json.loads(Path(out, "metrics.json").read_text())["fit"], network.bytes_sent()
+            assert abs(shared["objective"] / fit["objective"] - 1) < 1e-6
+            job = f"Two workers, 8 gzipped parts of 2,000,000 × 35{', streamed' * stream}"
+            yield Row(f"{job} ({sent / 1e9:.1f} GB sent)", two, one, "one worker")
+            yield Row("The same, peak memory of a worker", each[0], alone[0], "one worker", "GB")
+        yield Row("The same, peak disk of a worker", each[1], alone[1], "one worker", "GB")
 
 
-def workers():
-    def ten_classes():
-        X = datasets.correlated(5_000_000, 100)[0].astype(np.float32)
-        rng = np.random.default_rng(1)
-        logits = X @ rng.standard_normal((100, 10)) / 6
-        return X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-
-    problems = {
-        "softmax, 5,000,000 × 100": (ten_classes, 1e-6),
-        "binary, 2,000,000 × 200": (partial(datasets.correlated, 2_000_000, 200), 1e-6),
-        "MNIST": (datasets.mnist, 1 / 60000),
-    }
-    for job, (make, l2) in problems.items():
-        with tempfile.TemporaryDirectory() as name:
-            np.savez(Path(name, "a.npz"), **dict(zip("Xy", make(), strict=True)))
-            config = Path(name, "a.yaml")
-            config.write_text(f"data: {{path: a.npz, test: 0}}\nloss: {{l2: {l2}}}")
-            (one, _), (two, sent) = (
-                min((shared_fit(config, count) for _ in range(2)), key=lambda r: r[0]["seconds"])
-                for count in (1, 2)
-            )
-        assert one["converged"] and two["converged"]
-        title = f"Two workers, {job} ({sent / 1e3:,.0f} kB sent, {two['iterations']} iterations)"
-        yield Row(title, two["seconds"], one["seconds"], "one worker")
+def shared_fits():
+    """Arrays, which every worker reads whole, so `fit.seconds` alone."""
+    for name in ("mnist_exact", "mnist_softmax"):
+        (_, _, one, _), (_, _, two, sent) = (
+            on_workers(n, CONFIGS / f"{name}.yaml") for n in (1, 2)
+        )
+        job = f"Two workers, the fit of `{name}` ({sent / 1e6:,.0f} MB sent)"
+        yield Row(job, two["seconds"], one["seconds"], "one worker")
 
 
-def shared_steps():
-    (one, _), (two, sent) = (shared_fit(RECIPE, count) for count in (1, 2))
-    title = f"Two workers, MNIST recipe ({sent / (30 * 550) / 1e3:.0f} kB sent a step)"
-    yield Row(title, two["seconds"], one["seconds"], "one worker")
-
-
-JOBS = (larger_than_memory, against_sgd, workers, shared_steps)
+JOBS = (larger_than_memory, against_sgd, divided, shared_fits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,10 @@ from logreg.experiment.assess import assess_data, assess_fit, with_summaries
 from logreg.experiment.finished import Run, load
 from logreg.experiment.fit import fit
 from logreg.experiment.history import row_maker
+from logreg.experiment.holdout import changed
 from logreg.experiment.prepare import Prepared, loaded, prepare
-from logreg.experiment.save import save
+from logreg.experiment.readers import readers_of
+from logreg.experiment.save import Excerpt, save
 from logreg.reporting import console
 from logreg.reporting.board import tensorboard
 from logreg.reporting.terminal import Terminal
@@ -67,18 +70,21 @@ def resume(folder: str | PathLike[str], verbose: bool = False) -> Run:
 
 def check(config: Config, terminal: Terminal) -> None:
     """All that precedes training, apart from meeting the other workers."""
-    prepared, strategy = load_prepared(config), config.strategy
-    if strategy.name == "multi_worker":
-        strategy = strategy.model_copy(update={"name": "auto"})
-    with start_strategy(strategy, prepared.work):
+    if config.strategy.name == "multi_worker":
+        config = changed(config, "strategy", name="auto")
+    prepared = load_prepared(config)
+    with start_strategy(config.strategy, prepared.work):
         if not config.exact:
             preflight.rehearse(prepared)
     console.show_check(terminal, assess_data(prepared))
 
 
 def load_prepared(config: Config, frame: Any = None) -> Prepared:
-    prepared = prepare(*loaded(config, frame), config)
-    preflight.refuse_impossible(prepared)
+    team, notes = readers_of(config)
+    with team.refusing_together():
+        dataset, classes = loaded(config, frame, team)
+        prepared = prepare(replace(dataset, notes=dataset.notes + notes), classes, config)
+        preflight.refuse_impossible(prepared)
     return prepared
 
 
@@ -121,8 +127,9 @@ def _execute(prepared: Prepared, folder: RunFolder, terminal: Terminal) -> Run:
             fitted = with_summaries(prepared, fit(prepared, devices, observe, checkpoints))
         save_predictor(folder, fitted.predictor)
         findings, scores = assess_fit(prepared, data, fitted, devices)
-        devices.part()
-        save(folder, prepared, findings, scores, history, board)
+        excerpt = Excerpt.of(prepared)
+        devices.team.part()
+        save(folder, prepared, findings, scores, excerpt, history, board)
     console.show_findings(terminal, findings, folder.path)
     return Run(folder.path, folder.verified_metrics(), fitted.predictor)
 
@@ -135,7 +142,8 @@ def _assist(prepared: Prepared, out: Path | None, terminal: Terminal) -> Run:
         findings, _ = assess_fit(
             prepared, data, with_summaries(prepared, fit(prepared, devices)), devices
         )
-        devices.part()
+        Excerpt.of(prepared)
+        devices.team.part()
     return Run(out or Path(), findings.document(), findings.fit.predictor)
 
 

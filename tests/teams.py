@@ -1,9 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
-from logreg.strategies.team import Team
+from logreg.runtime.team import Team
 
 
 def in_team(size, work):
@@ -11,14 +12,14 @@ def in_team(size, work):
     vectors, barrier = [None] * size, threading.Barrier(size, timeout=20)
 
     def member(index):
-        def all_reduce(vector):
+        def exchange(combine, vector):
             vectors[index] = vector
             barrier.wait()
-            total = np.sum(vectors, axis=0)
+            total = combine(vectors)
             barrier.wait()
             return total
 
-        return work(Team(index, size, all_reduce))
+        return work(Team(index, size, partial(exchange, sum), partial(exchange, np.concatenate)))
 
     with ThreadPoolExecutor(size) as pool:
         return list(pool.map(member, range(size)))

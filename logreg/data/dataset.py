@@ -13,6 +13,7 @@ from logreg.data.folds import Fold, folds
 from logreg.data.tables.frame import Frame
 from logreg.data.tables.schema import TableSchema
 from logreg.runtime.arrays import Array, Floats, Inputs, Integers
+from logreg.runtime.share import Share
 from logreg.runtime.storage import MEMORY, Storage
 
 
@@ -36,6 +37,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def share(self) -> Share:
+        """Whose `inputs` this worker holds. It has all else for every row."""
+        return self.inputs.share if isinstance(self.inputs, Frame) else Share.whole(len(self))
 
     @cached_property
     def units(self) -> Integers | None:

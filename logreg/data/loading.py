@@ -1,6 +1,7 @@
 """From the `data:` section to labelled splits."""
 
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,28 @@ from logreg.data.dataset import Adapter, Dataset
 from logreg.data.files import ensure_present
 from logreg.data.labels import Classes, with_classes
 from logreg.data.splits import split
+from logreg.data.tables.divided import read_divided
 from logreg.data.tables.schema import FEATURE_ROLES
+from logreg.runtime.team import ALONE, Team
 
 
 def load_splits(
-    data: Data, features: Features, by: tuple[str, ...], default_test: float, frame: Any = None
+    data: Data,
+    features: Features,
+    by: tuple[str, ...],
+    default_test: float,
+    frame: Any = None,
+    team: Team = ALONE,
 ) -> tuple[Dataset, Classes]:
+    """A `team` divides a table's rows among its workers."""
     if isinstance(data.path, Path):
         ensure_present(data.path, data.url, data.sha256)
     module = "custom" if is_plugin(data.adapter) else data.adapter
     adapter: Adapter = import_module(f"logreg.data.adapters.{module}").load
-    extras = ({"by": by} if by else {}) | ({} if frame is None else {"frame": frame})
+    extras: dict[str, Any] = ({"by": by} if by else {}) | (
+        {} if frame is None else {"frame": frame}
+    )
+    extras |= {"read": partial(read_divided, team=team)} if team.size > 1 else {}
     dataset = adapter(data, features, **extras)
     dataset, classes = with_classes(dataset, data.label_map, data.positive)
     dataset = dataset if dataset.train.are_counted else _with_copies(dataset)

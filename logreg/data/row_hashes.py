@@ -42,7 +42,8 @@ def stages(
         texts = text_columns(parts[0], names)
         batches = _batches(np.array([i for i, name in enumerate(names) if name not in texts], int))
         cuts = (OPENING_BYTES, None) if texts else ()
-        return [partial(_of_frames, parts, names, batch, shuffle) for batch in batches] + [
+        of_columns = partial(_of_shuffled_frames, shuffle) if shuffle else _of_frames
+        return [partial(of_columns, parts, names, batch) for batch in batches] + [
             partial(_of_texts, parts, texts, cut) for cut in cuts
         ]
     if not all(isinstance(part, np.ndarray) for part in parts):
@@ -63,20 +64,39 @@ def _batches(columns: Integers) -> Iterator[Integers]:
 
 
 def _of_frames(
+    parts: Sequence[Frame], names: Sequence[str], columns: Integers, rows: Integers
+) -> Array:
+    def hashes(frame: Frame, chosen: Integers) -> Array:
+        frame = frame.only(names[column] for column in columns)
+        own = (frame if len(chosen) == len(frame) else frame.take(chosen)).own
+        total = np.zeros(len(own), np.uint64)
+        for column, factor in zip(columns, _factors(columns), strict=True):
+            total += np.multiply(cells := _cells(own[names[column]]), factor, out=cells)
+        return np.asarray(frame.share.joined(total))
+
+    return np.concatenate([hashes(*each) for each in _by_part(parts, rows)])
+
+
+def _of_shuffled_frames(
+    shuffle: Shuffle,
     parts: Sequence[Frame],
     names: Sequence[str],
     columns: Integers,
-    shuffle: Shuffle | None,
     rows: Integers,
 ) -> Array:
     total = np.zeros(len(rows), np.uint64)
     for column, factor in zip(columns, _factors(columns), strict=True):
-        pieces = [_cells(part[names[column]]) for part in parts]
-        cells = np.concatenate(pieces) if pieces[1:] else pieces[0]
-        if shuffle or len(rows) < len(cells):
-            cells = cells[shuffle.rows(rows, [column]) if shuffle else rows]
-        total += np.multiply(cells, factor, out=cells)
+        cells = np.concatenate([_cells(part[names[column]]) for part in parts])
+        total += cells[shuffle.rows(rows, [column])] * factor
     return total
+
+
+def _by_part(parts: Sequence[Frame], rows: Integers) -> Iterator[tuple[Frame, Integers]]:
+    starts = np.cumsum([0, *map(len, parts)])
+    for part, start, own in zip(
+        parts, starts, np.split(rows, rows.searchsorted(starts[1:-1])), strict=False
+    ):
+        yield part, own - start if start else own
 
 
 def _cells(column: Any) -> Array:
@@ -90,15 +110,14 @@ def _cells(column: Any) -> Array:
 
 def _of_texts(parts: Sequence[Frame], names: list[str], cut: int | None, rows: Integers) -> Array:
     """Of their first `cut` bytes."""
-    total, starts = np.zeros(len(rows), np.uint64), np.cumsum([0, *map(len, parts)])
+    total = np.zeros(len(rows), np.uint64)
     factors = _factors(np.arange(len(names)) + (2**40 if cut else 2**41))
     for name, factor in zip(names, factors, strict=True):
         chunks = []
-        for part, start in zip(parts, starts, strict=False):
-            own = rows[(rows >= start) & (rows < start + len(part))] - start
-            for span in spans(len(own), 2**16):
-                texts = part.only([name]).take(own[span])[name].cast(pa.binary())
-                chunks += (pc.binary_slice(texts, 0, cut) if cut else texts).chunks
+        for part, chosen in _by_part(parts, rows):
+            for span in spans(len(chosen), 2**16):
+                texts = part.only([name]).take(chosen[span]).own[name].cast(pa.binary())
+                chunks += part.share.joined(pc.binary_slice(texts, 0, cut) if cut else texts).chunks
         kinds = pc.dictionary_encode(pa.chunked_array(chunks, pa.binary()), "encode")
         total += _factors(np.concatenate([chunk.indices for chunk in kinds.chunks])) * factor
     return total

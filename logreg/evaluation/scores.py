@@ -141,6 +141,8 @@ class Scores:
         is_large = (count := len(predictor.classes)) > 2 and count * len(rows) > MOST_IN_FLOAT64
         matrix = matrix or predictor.encoder.matrix(rows.inputs)
         logs = predictor.of_matrix(matrix, np.float32 if is_large else np.float64)
+        if not rows.share.is_whole:
+            logs = rows.storage.kept(rows.share.joined(logs))
         return cls.of_logs(predictor, rows, logs)
 
     @classmethod

@@ -23,7 +23,7 @@ from logreg.evaluation.scores import Scores
 from logreg.evaluation.tables import coefficient_table, shown_coefficients, term_table
 from logreg.experiment.fit import out_of_fold
 from logreg.experiment.prepare import Prepared, checksum
-from logreg.features import Encoder
+from logreg.features import Encoder, parts
 from logreg.matrices import evenly_drawn
 from logreg.runtime.threads import single_threaded_blas
 from logreg.strategies import Devices
@@ -96,13 +96,14 @@ def with_summaries(prepared: Prepared, fit: Fit) -> Fit:
     encoder, rows, matrix = prepared.encoder, prepared.dataset.train, prepared.train.matrix
     weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else rows.weights
     with single_threaded_blas():
-        (sums,) = matrix.add_up(
-            lambda span, block: (block.rmatmul(np.array(weights[None, span]))[0],)
+        own = weights[None, rows.share.span]
+        (sums,) = rows.share.team.sum(
+            *matrix.add_up(lambda span, block: (block.rmatmul(np.array(own[:, span]))[0],))
         )
         summaries = Summaries.of(encoder, rows.inputs, len(rows))
     means = [
         *matrix.scaled(np.append(sums, 0))[:-1],
-        *(own @ weights for own in encoder.offset_values(rows.inputs)),
+        *(offsets @ weights for offsets in encoder.offset_values(rows.inputs)),
     ]
     return replace(
         fit,
@@ -131,10 +132,13 @@ def assess_fit(
         scores["cross_validation"] = Scores.joined(by_fold)
         metrics["cross_validation"] = over_folds(scores["cross_validation"], by_fold)
     headline, shown = (next(s for s in TRUSTED_FIRST if s in each) for each in (scores, matrices))
-    names, matrix = np.array([*prepared.encoder.names(), "intercept"], object), matrices["train"]
+    names = np.array([*prepared.encoder.names(), "intercept"], object)
+    matrix = prepared.train.sample(parts.SAMPLE_ROWS)
     judged = scores[headline], metrics[headline], scores["train"], bool(config.loss.class_weight)
     mistaken = shown, dataset.splits[shown], scores[shown], dataset.source
-    some = prepared.encoder.take(dataset.train.inputs, evenly_drawn(matrix.rows, SAMPLE_ROWS))
+    some = prepared.encoder.take(
+        dataset.train.inputs, evenly_drawn(len(dataset.train), SAMPLE_ROWS)
+    )
     with single_threaded_blas():
         table = coefficient_table(
             fit, odds := Odds.of(fit.predictor, fit.reference_class, matrix, some)

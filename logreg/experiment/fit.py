@@ -56,7 +56,8 @@ def out_of_fold(
 
 def _optimum(prepared: Prepared, devices: Devices, observe: Observer | None) -> Optimum:
     loss, rows = prepared.config.loss, prepared.dataset.train
-    folds, place = partial(rows.folds, seed=prepared.config.data.seed), partial(placed, devices)
+    folds = partial(rows.folds, seed=prepared.config.data.seed)
+    place = partial(placed, devices, are_divided=not rows.share.is_whole)
     firth_count = rows.observations if loss.firth else 0
     strengths: dict[str, Any] = {"l2": loss.l2 or 0.0, "l1": loss.l1}
     strengths |= {prepared.path.name: prepared.path.chosen} if prepared.path else {}

@@ -21,7 +21,7 @@ def recorded(config: Config, dataset: Dataset, train: Examples) -> Config:
     if config.data.test is not None or dataset.default_test is None:
         return config
     config = changed(config, "data", test=dataset.default_test)
-    rows, coefficients = train.matrix.rows, train.outputs * train.matrix.width
+    rows, coefficients = train.rows, train.outputs * train.matrix.width
     is_cheap = rows <= MOST_FOLDED_ROWS and rows * coefficients**2 <= MOST_FOLDED_WORK
     if len(dataset.splits) > 1 or config.evaluation.folds or not is_cheap:
         return config

@@ -61,7 +61,7 @@ def refuse_different(prepared: Prepared, devices: Devices) -> None:
     arrays = [a for each in ((matrix.shift, matrix.scale), *by_row) for a in each if a is not None]
     checksums = devices.team.each(checksum(arrays, zlib.crc32(repr(facts).encode())))
     if others := [index for index, own in enumerate(checksums) if own != checksums[0]]:
-        devices.part()
+        devices.team.part()
         raise DataError(
             f"The data or config of worker {listed(others)} differs from the chief's. Give "
             "every worker the same. Only paths and the strategy section may differ."

@@ -22,6 +22,7 @@ from logreg.matrices import Matrix
 from logreg.model.objective import PenaltyPath
 from logreg.runtime.arrays import Array, Floats
 from logreg.runtime.memory import require_memory
+from logreg.runtime.team import ALONE, Team
 from logreg.strategies import Work
 from logreg.sums.placement import work_of
 from logreg.training.examples import Examples
@@ -70,16 +71,17 @@ class Prepared:
     @cached_property
     def fingerprint(self) -> str:
         """Of the encoded data. It ties a checkpoint to its data, and workers to each other."""
-        arrays: list[Array] = [self.train.weights]
+        arrays: list[Array] = [] if self.train.share else [self.train.weights]
         for name, matrix in self.matrices.items():
-            arrays += [self.dataset.splits[name].labels, *matrix.arrays]
-            arrays += [] if matrix.offsets is None else [matrix.offsets]
+            arrays.append((rows := self.dataset.splits[name]).labels)
+            if rows.share.is_whole:  # Else each worker has other rows.
+                arrays += [*matrix.arrays, *([] if matrix.offsets is None else [matrix.offsets])]
         return f"{checksum(arrays):08x}"
 
 
-def loaded(config: Config, frame: Any = None) -> tuple[Dataset, Classes]:
+def loaded(config: Config, frame: Any = None, team: Team = ALONE) -> tuple[Dataset, Classes]:
     return load_splits(
-        config.data, config.features, config.evaluation.by, default_test(config), frame
+        config.data, config.features, config.evaluation.by, default_test(config), frame, team
     )
 
 
@@ -133,7 +135,9 @@ def examples_of(
     labels = rows.labels if positive is None else kept(rows.labels == positive, np.int32)
     has_copies = surplus(rows.copies) >= FEW_COPIES * len(rows)
     independent = rows.groups is None and rows.times is None and not has_copies
-    return Examples(matrix, labels, kept(weights / weights.mean()), outputs, independent)
+    own, share = rows.share.span, None if rows.share.is_whole else rows.share
+    weights = kept(weights[own] / weights.mean())
+    return Examples(matrix, labels[own], weights, outputs, independent, share)
 
 
 def _reference_class(config: Config, classes: Classes) -> int:

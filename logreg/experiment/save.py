@@ -1,18 +1,21 @@
 """Step four: the files of a finished run."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from logreg.data.files import Place
+from logreg.data.tables.frame import Frame
 from logreg.evaluation.findings import Findings
 from logreg.evaluation.predictor import Predictor
 from logreg.evaluation.scores import Scores
 from logreg.experiment.prepare import Prepared
-from logreg.model.blueprint import Blueprint
+from logreg.matrices import Matrix
+from logreg.model.blueprint import PROBE_ROWS, Blueprint
 from logreg.reporting import attention, tables
 from logreg.reporting.board import Board
 from logreg.reporting.figures import draw_all
@@ -26,17 +29,35 @@ from logreg.training.progress import LogRow
 PIECE_PROBABILITIES = 2**19
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """What the files need of rows that other workers may hold. All must take part in making it."""
+
+    probe: Matrix
+    identifiers: dict[str, Frame]
+    """By split. The predictions leave out the training rows."""
+
+    @classmethod
+    def of(cls, prepared: Prepared) -> Self:
+        names, splits = prepared.encoder.identifiers(), prepared.dataset.splits
+        frames = {split: rows.inputs.only(names) for split, rows in splits.items() if names}
+        frames |= {"train": frames["train"].take(slice(0, 0))} if names else {}
+        identifiers = {split: frame.whole() for split, frame in frames.items()}
+        return cls(prepared.train.sample(PROBE_ROWS), identifiers)
+
+
 def save(
     folder: RunFolder,
     prepared: Prepared,
     findings: Findings,
     scores: dict[str, Scores],
+    excerpt: Excerpt,
     history: list[LogRow],
     board: Board,
 ) -> None:
     predictor, path, log = findings.fit.predictor, folder.path, pd.DataFrame(history)
     with replacing(path / NETWORK) as partial:
-        Blueprint.of(prepared.train.matrix, predictor.coefficients).save(partial)
+        Blueprint.of(excerpt.probe, predictor.coefficients).save(partial)
     frames = {"history": log, "coefficients": findings.coefficients, "terms": findings.terms}
     frames |= {
         "thresholds": findings.headline.thresholds,
@@ -45,7 +66,7 @@ def save(
     files: dict[str, Iterable[pa.Table]] = {
         n: [pa.table(f)] for n, f in frames.items() if f is not None
     }
-    files["predictions"] = _held_out_predictions(prepared, predictor, scores)
+    files["predictions"] = _held_out_predictions(prepared, predictor, scores, excerpt.identifiers)
     for name, pieces in files.items():
         with replacing(path / f"{name}.csv") as partial, partial.open("wb") as file:
             tables.write_csv(pieces, file)
@@ -59,11 +80,13 @@ def save(
 
 
 def _held_out_predictions(
-    prepared: Prepared, predictor: Predictor, scores: dict[str, Scores]
+    prepared: Prepared,
+    predictor: Predictor,
+    scores: dict[str, Scores],
+    identifiers: dict[str, Frame],
 ) -> Iterator[pa.Table]:
     """In pieces with the same columns, although a test file may lack the identifiers."""
-    splits, identifiers = prepared.dataset.splits, prepared.encoder.identifiers()
-
+    splits = prepared.dataset.splits
     has_parts = any(isinstance(rows.place, Place) for rows in splits.values())
 
     def piece(split: str, span: slice) -> pa.Table:
@@ -73,7 +96,7 @@ def _held_out_predictions(
             **_places(rows.place, rows.numbers[span].astype(np.int64), has_parts),
             "label": tables.class_names(predictor, rows.labels[span]),
         }
-        inputs = rows.inputs.only(identifiers).take(span) if identifiers else None
+        inputs = identifiers[split].take(span) if identifiers else None
         probabilities = np.exp(scores[split].log_probabilities[span])
         return tables.prediction_table(predictor, inputs, probabilities, leading)
 

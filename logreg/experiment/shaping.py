@@ -27,6 +27,7 @@ def shaped(
     encoder: Any, train: Rows, encode: Callable[[Encoder, Rows], Examples], config: Config
 ) -> tuple[Encoder, PenaltyPath | None]:
     rows, loss, features = _sampled(train, config.data.seed), config.loss, config.features
+    rows = replace(rows, inputs=rows.inputs.whole())
     share, path = len(rows) / len(train), None
     l1: Strength = loss.l1 if loss.l1 == "auto" else loss.l1 / share**0.5
     l2: Strength = loss.l2 / share if isinstance(loss.l2, float) and (loss.l2 or l1) else "auto"

@@ -124,7 +124,7 @@ class Design:
                 f"{count - 1:,} terms, and the limit is {MOST_PRODUCTS:,}. Lower it."
             )
         if not self.frame.storage.on_disk:
-            require_memory(8 * len(self.frame) * count, "The numeric features", STREAM_ADVICE)
+            require_memory(8 * len(self.frame.own) * count, "The numeric features", STREAM_ADVICE)
         switches = {name for name in names if is_switch(self.frame[name])}
         for length in range(2, degree + 1):
             for power in itertools.combinations_with_replacement(names, length):
@@ -181,7 +181,8 @@ class Design:
         return [name for name in names if self.table.roles[name] in roles]
 
     def _each(self, fit: Callable[[Any], Any], keys: Sequence[Any]) -> list[Any]:
-        return [*by_column(fit, keys, len(self.frame), self.frame.storage).values()]
+        with self.frame.share.team.in_step():
+            return [*by_column(fit, keys, len(self.frame), self.frame.storage).values()]
 
 
 def power_name(names: Sequence[str]) -> str:

@@ -35,7 +35,7 @@ class Encoder(Section):
 
     @abstractmethod
     def matrix(self, inputs: Inputs) -> Matrix:
-        """The terms' features, side by side."""
+        """The terms' features, side by side, of the rows that this worker holds."""
 
     @abstractmethod
     def read(self, rows: Any, note: Note) -> Inputs:

@@ -67,7 +67,7 @@ def best_curves(
         is_bent = evidence.max() > LEAST_CURVE_EVIDENCE
         return CurveTerm(column=name, knots=curve.knots, spread=spread) if is_bent else None
 
-    with single_threaded_blas():
+    with single_threaded_blas(), train.share.team.in_step():
         return [*filter(None, by_column(judged, names, len(frame), frame.storage).values())]
 
 

@@ -61,6 +61,7 @@ class TableEncoder(Encoder):
         return encoder
 
     def matrix(self, inputs: Frame) -> Matrix:
+        inputs = inputs.own
         matrix = assembled(self.terms, inputs, np.float32 if self.float32 else np.float64)
         if not self.offsets:
             return matrix

@@ -14,6 +14,7 @@ from logreg.matrices.on_disk import stacked
 from logreg.runtime.arrays import Array, Floats, Integers, Values
 from logreg.runtime.memory import reuse_freed_blocks
 from logreg.runtime.storage import MEMORY, Storage
+from logreg.runtime.team import ALONE, Team
 from logreg.runtime.threads import in_threads, spans, thread_count
 
 DENSE_BLOCK_ENTRIES = 2**20
@@ -197,15 +198,17 @@ class Matrix:
         deviation = np.sqrt(np.where(variance > 1e-13 * mean_square, variance, 0))
         return mean * scale + moved, deviation * scale
 
-    def centred(self) -> tuple["Matrix", Floats]:
-        """Move columns such as 1e9 ± 1 to zero. Also gives how far each column moved."""
-        picks = slice(None, None, -(-self.rows // PROBE_ROWS))
+    def centred(self, team: Team = ALONE) -> tuple["Matrix", Floats]:
+        """Move columns such as 1e9 ± 1 to zero. Also gives how far each column moved.
+
+        A `team` that divides the rows moves them alike.
+        """
+        probe = team.joined(self.values[:: -(-self.rows // PROBE_ROWS) or 1])
         candidates: Any = slice(None)
         if self.is_sparse:
-            probe = self.values[picks]
             counts = np.bincount(probe.indices, minlength=self.width)
             candidates = np.flatnonzero(counts == probe.shape[0])
-        probe = self.values[picks][:, candidates]
+        probe = probe[:, candidates]
         probe = np.sort(probe.toarray() if self.is_sparse else probe, axis=0).astype(np.float64)
         median, tail = probe[len(probe) // 2], len(probe) // 8
         spread = probe[-1 - tail] - probe[tail]
@@ -217,7 +220,7 @@ class Matrix:
             return self, move
         move[candidates] = np.where(far, median - current, 0)
         if self.is_sparse:
-            move[self.entries_by_column() < self.rows] = 0
+            move[team.sum(self.rows - self.entries_by_column())[0] > 0] = 0
             if not move.any():
                 return self, move
 

@@ -98,6 +98,8 @@ class Disk(Storage):
                 writer = writer or pa.ipc.new_stream(file, table.schema)
                 writing = thread.submit(writer.write_table, table)
             writing.result()
+            if writer:
+                writer.close()  # Which writes the schema, if there were no rows.
             return pa.ipc.open_stream(pa.py_buffer(_mapped(file, np.uint8))).read_all()
 
 

@@ -13,10 +13,9 @@ from logreg.config.schema import Strategy
 from logreg.errors import ConfigError, TrainingError, counted
 from logreg.runtime import host
 from logreg.runtime.storage import Storage
+from logreg.runtime.team import ALONE, Team
 from logreg.runtime.threads import limited_threads, thread_count
-from logreg.strategies.cluster import RESUME_ADVICE
 from logreg.strategies.startup import backend, keras_environment
-from logreg.strategies.team import ALONE, Team
 
 if TYPE_CHECKING:
     from logreg.strategies.replicas import Replicas
@@ -47,11 +46,6 @@ class Devices:
 
     def placed(self, replica: int) -> AbstractContextManager[Any]:
         return self.replicas.placed(replica) if self.replicas else nullcontext()
-
-    def part(self) -> None:
-        """Call after the last sum."""
-        if self.replicas:
-            self.replicas.part()
 
     def __str__(self) -> str:
         name = self.gpu or "CPU"
@@ -130,11 +124,6 @@ def _started(settings: Strategy) -> Iterator[Devices]:
             raise TrainingError(
                 f"The GPU ran out of memory ({devices.memory / 1e9:.1f} GB were available). Lower "
                 "training.batch_size, raise strategy.memory_fraction, or set strategy.name to cpu."
-            ) from error
-        if devices.replicas and devices.replicas.is_lost_worker(error):
-            raise TrainingError(
-                "Another worker has ended, or has not answered in time (strategy.timeout is "
-                f"{settings.timeout:g} seconds). {RESUME_ADVICE}"
             ) from error
         raise
 

@@ -11,9 +11,10 @@ import tensorflow as tf
 from tensorflow.python.eager import context as eager  # No public call aborts a collective.
 
 from logreg.config.schema import Strategy
-from logreg.errors import ConfigError, counted
+from logreg.errors import ConfigError, TrainingError, counted
 from logreg.runtime.arrays import Array, Tensor
 from logreg.runtime.memory import aligned
+from logreg.runtime.team import ALONE, Team
 from logreg.strategies.cluster import (
     RESUME_ADVICE,
     Cluster,
@@ -21,7 +22,6 @@ from logreg.strategies.cluster import (
     read_cluster,
     wait_for_workers,
 )
-from logreg.strategies.team import ALONE, Team
 from logreg.strategies.watchdog import Watchdog
 
 LOGICAL_CPUS = 2
@@ -36,16 +36,33 @@ class Replicas:
         self.devices: tuple[str, ...] = strategy.extended.worker_devices
         self.count: int = strategy.num_replicas_in_sync
         """On all workers together."""
-        self.team = Team(cluster.index, len(cluster.addresses), self._added) if cluster else ALONE
+        exchanges, self._seconds = (self._added, self._gathered), seconds
+        self.team = Team(cluster.index, len(cluster.addresses), *exchanges) if cluster else ALONE
         self.first = self.team.index * len(self.devices)
         """The number of this worker's first replica."""
         specs = {dtype: [tf.TensorSpec([None], dtype)] for dtype in ("float32", "float64")}
         self._add = {dtype: self.graph(self._add_vectors, spec) for dtype, spec in specs.items()}
+        self._gather = self.graph(self._gather_vectors, [tf.TensorSpec([None], "int64")], False)
 
-    def graph(self, function: Callable[..., Any], signature: Any = None) -> Any:
+    def graph(self, function: Callable[..., Any], signature: Any = None, timed: bool = True) -> Any:
         """Traced but not compiled, because an all-reduce inside XLA raises or hangs."""
         traced = tf.function(function, input_signature=signature, autograph=False)
-        return self._watchdog.limited(traced) if self._watchdog else traced
+        if not self._watchdog:
+            return traced
+        limited = self._watchdog.limited(traced) if timed else traced
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return limited(*arguments)
+            except tf.errors.OpError as error:
+                if "ollective" not in error.message:
+                    raise
+                raise TrainingError(
+                    "Another worker has ended, or has not answered in time (strategy.timeout is "
+                    f"{self._seconds:g} seconds). {RESUME_ADVICE}"
+                ) from error
+
+        return call
 
     def summed(self, function: Callable[..., Tensor], own: Sequence[Any], *shared: Any) -> Tensor:
         """The sum over all replicas of `function(own[replica], *shared)`, inside a `graph`."""
@@ -59,22 +76,25 @@ class Replicas:
         """A context in which tensors and work go to one of this worker's replicas."""
         return tf.device(self.devices[replica % len(self.devices)])
 
-    def part(self) -> None:
-        """A worker that left at once could take the last sum with it, before others had it."""
-        with suppress(tf.errors.OpError):
-            self.team.sum(0.0)
-
-    def is_lost_worker(self, error: Exception) -> bool:
-        is_remote = isinstance(error, tf.errors.OpError) and "ollective" in error.message
-        return self.team.size > 1 and is_remote
-
     def _added(self, vector: Array) -> Array:
-        tensor = tf.experimental.dlpack.from_dlpack(aligned(vector).__dlpack__())
-        return np.asarray(self._add[vector.dtype.name](tensor))
+        return np.asarray(self._add[vector.dtype.name](_tensor(vector)))
+
+    def _gathered(self, vector: Array) -> Array:
+        return np.asarray(self._gather(_tensor(vector)))
+
+    def _gather_vectors(self, vector: Tensor) -> Tensor:
+        first = self._strategy.experimental_distribute_values_from_function(
+            lambda context: vector if context.replica_id_in_sync_group == self.first else vector[:0]
+        )
+        return self._strategy.gather(first, axis=0)
 
     def _add_vectors(self, vector: Tensor) -> Tensor:
         zeros = [tf.zeros_like(vector) for _ in self.devices[1:]]
         return self.summed(tf.identity, [vector, *zeros])
+
+
+def _tensor(vector: Array) -> Tensor:
+    return tf.experimental.dlpack.from_dlpack(aligned(vector).__dlpack__())
 
 
 def _abort_exchanges() -> None:

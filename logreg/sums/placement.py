@@ -18,9 +18,10 @@ def work_of(matrix: Matrix, outputs: int, searches: bool) -> Work:
     return Work(passes, flops, needs_keras=False, gpu_start_seconds=GPU_START_SECONDS)
 
 
-def placed(devices: Devices, rows: HostSums) -> RowSums:
+def placed(devices: Devices, rows: HostSums, are_divided: bool = False) -> RowSums:
     team, matrix = devices.team, rows.matrix
-    own: RowSums = (part := rows.part(team.share(matrix.rows)) if team.size > 1 else rows)
+    part = rows if are_divided or team.size == 1 else rows.part(team.share(matrix.rows))
+    own: RowSums = part
     is_mirrored = devices.replicas and team.size == 1 and devices.replicas.count > 1
     if (is_mirrored or devices.gpu) and not matrix.is_sparse:
         from logreg.sums.device import DeviceSums  # Imports Keras.

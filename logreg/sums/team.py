@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from logreg.runtime.arrays import Array, Floats, Integers, Mask
-from logreg.strategies.team import Team
+from logreg.runtime.team import Team
 from logreg.sums.protocol import Chances, Moments, RowSums, Size
 from logreg.sums.row_terms import RowTerm
 

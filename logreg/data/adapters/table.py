@@ -97,10 +97,10 @@ def _on_counting(rows: Rows, schema: TableSchema) -> Iterator[str]:
 
 
 def _complete_rows(rows: Rows, schema: TableSchema, note: Callable[[str], None]) -> Rows:
-    lacking = np.zeros(len(rows), bool)
+    lacking = np.zeros(len(own := rows.inputs.own), bool)
     for name in schema.having(*FEATURE_ROLES):
-        lacking |= are_blank(rows.inputs[name])
-    if lacking.all():
+        lacking |= are_blank(own[name])
+    if (lacking := rows.share.joined(lacking)).all():
         raise DataError(f"{rows.place}: no row is complete. Remove features.missing, or a column.")
     if lacking.any():
         note(f"{rows.place}: left out {counted(int(lacking.sum()), 'row')} with a missing value.")
@@ -126,13 +126,13 @@ def _numbers(raw: RawTable, name: str, layout: Layout) -> Floats:
 
 
 def _rows(raw: RawTable, schema: TableSchema, frame: Frame, by: Sequence[str]) -> Rows:
-    labels = as_levels(raw.column(schema.target), schema.layout.missing)
+    labels = raw.share.joined(as_levels(raw.own.column(schema.target), schema.layout.missing))
     levels, numbers = (schema.having(role)[:JUDGED_COLUMNS] for role in ("categorical", "numeric"))
     judged = (
         pd.Categorical.from_codes(np.zeros(len(raw), np.int8), [""]) if schema.trials else labels
     )
     odd_rows.refuse_headings(raw, judged, (frame[name] for name in levels))
-    odd_rows.refuse_totals(raw, judged, (frame[name] for name in numbers))
+    odd_rows.refuse_totals(raw, judged, frame.only(numbers))
     groups = times = weights = None
     if schema.group and schema.group in frame:
         groups = _groups(frame[schema.group])

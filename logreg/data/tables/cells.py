@@ -48,10 +48,11 @@ class CellReader:
         return self.checked(name, cells.read(reading), reading)
 
     def stored(self, name: str, values: Any) -> Any:
-        """In the table's storage. Cells serve as values only if `missing` changes none."""
-        if not self.raw.storage.on_disk:
+        """This worker's, in the table's storage. Cells may serve, if `missing` changes none."""
+        values, raw = self.raw.share.own(values), self.raw.own
+        if not raw.storage.on_disk or getattr(values, "ndim", 1) > 1:
             return values
-        return kept(values, None if self.missing else self.raw.column(name), self.raw.storage)
+        return kept(values, None if self.missing else raw.column(name), raw.storage)
 
     def checked(self, name: str, read: Read, reading: Reading) -> Array:
         if not np.count_nonzero(read.misfits):

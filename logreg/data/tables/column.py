@@ -51,7 +51,7 @@ class Examiner:
         if role := roles.role_of_many(name, cells, missing, may_identify):
             return self.stated(name, role)
         levels = self.stated(name, "categorical")
-        role = roles.role_of_levels(name, levels.values, may_identify)
+        role = roles.role_of_column(name, levels.values, may_identify)
         return levels if role == "categorical" else self.stated(name, role)
 
     def stated(self, name: str, role: Role) -> Column:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from logreg.data.tables.levels import NO_LEVEL, is_text, trimmed
 from logreg.runtime.arrays import Integers, Mask
+from logreg.runtime.share import Share
 from logreg.runtime.storage import MEMORY, Storage
 from logreg.runtime.threads import in_threads
 
@@ -42,6 +43,19 @@ class Frame:
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows, len(self.columns)
+
+    @property
+    def share(self) -> Share:
+        return Share.whole(self.rows)
+
+    @property
+    def own(self) -> "Frame":
+        """The rows that this worker holds."""
+        return self
+
+    def whole(self) -> "Frame":
+        """With every row on this worker."""
+        return self
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
@@ -82,6 +96,39 @@ class Frame:
             return column[chosen]
 
         return type(self)(by_column(part, list(self.columns), rows, MEMORY), rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DividedFrame(Frame):
+    """Each worker holds a share of the rows. A column is fetched from all, so all must ask."""
+
+    held: Frame
+    division: Share
+
+    @classmethod
+    def of_own(cls, own: Frame, share: Share) -> Self:
+        return cls(own.columns, share.rows, storage=own.storage, held=own, division=share)
+
+    @property
+    def share(self) -> Share:
+        return self.division
+
+    @property
+    def own(self) -> Frame:
+        return self.held
+
+    def whole(self) -> Frame:
+        return Frame({name: self[name] for name in self}, self.rows)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.share.joined(self.own[name])
+
+    def only(self, names: Iterable[str]) -> Self:
+        return self.of_own(self.own.only(names), self.share)
+
+    def take(self, chosen: Integers | slice) -> Self:
+        own, share = self.share.taken(chosen)
+        return self.of_own(self.own.take(own), share)
 
 
 def are_blank(column: Any) -> Mask:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from logreg.data.tables.cells import CellReader
@@ -11,6 +12,7 @@ from logreg.data.tables.frame import Frame, by_column
 from logreg.data.tables.raw import RawTable
 from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
 from logreg.data.tables.vectors import read_vectors
+from logreg.errors import DataError
 
 
 class LaterReader:
@@ -24,6 +26,22 @@ class LaterReader:
 
     def frame(self, raw: RawTable, labelled: bool = False) -> Frame:
         """The columns that the model needs, and those identifiers and weights that are present."""
+        if not raw.share.is_whole:
+            own = LaterReader(self._schema)._as_in_training(raw.own, labelled)
+            if all(raw.share.team.gathered(own is not None)) and own is not None:
+                return raw.framed(own)
+        with raw.share.team.in_step():
+            return self._frame(raw, labelled)
+
+    def _as_in_training(self, own: RawTable, labelled: bool) -> Frame | None:
+        """If a worker's rows are all spelled as the training rows were, it needs no others."""
+        with suppress(DataError):
+            frame, saved = self._frame(own, labelled), self._schema.readings
+            if all(way == saved[name].way for name, way in self._ways.items()):
+                return frame
+        return None
+
+    def _frame(self, raw: RawTable, labelled: bool) -> Frame:
         schema, reader = self._schema, CellReader(raw, self._schema.layout.missing, is_later=True)
         optional: dict[str, Role] = dict.fromkeys(schema.having("identifier"), "identifier")
         optional |= {schema.group: "categorical"} if schema.group else {}
@@ -37,7 +55,7 @@ class LaterReader:
         def values(name: str) -> Any:
             """None while its cells leave the way open."""
             if name in schema.lengths:
-                return read_vectors(raw, name, schema.lengths[name])
+                return reader.stored(name, read_vectors(raw, name, schema.lengths[name]))
             if not (reading := schema.readings.get(name)):
                 return reader.stored(name, reader.as_written(name, roles[name]))
             cells = reader.parse(name, reading.kind)
@@ -56,7 +74,8 @@ class LaterReader:
             whole = self._surveyed(list(evidence)) if self._survey else evidence
             self._ways = _ways(schema, whole, raw.separator) | self._ways
             columns |= by_column(values, undecided, len(raw), raw.storage)
-        refuse_undefined(raw, schema, frame := Frame.of(columns, len(raw), raw.storage))
+        frame = raw.framed(Frame.of(columns, len(raw.own), raw.storage))
+        refuse_undefined(raw, schema, frame)
         return frame
 
     def _surveyed(self, names: list[str]) -> dict[str, Evidence]:

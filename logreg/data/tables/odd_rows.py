@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from logreg.data.tables.frame import Frame
 from logreg.data.tables.levels import as_text, is_text
 from logreg.data.tables.raw import RawTable, Request
 from logreg.data.tables.schema import Heading
@@ -82,7 +84,7 @@ def heading_advice(table: RawTable, count: int) -> str:
     return f"Correct it, or if such rows are headings or units, set data.skip_rows: {rows}."
 
 
-def refuse_totals(table: RawTable, labels: pd.Categorical, columns: Iterable[Floats]) -> None:
+def refuse_totals(table: RawTable, labels: pd.Categorical, numbers: Frame) -> None:
     """A first or last row whose numbers are the sums, or all the means, of the other rows."""
     count = len(table)
     if not table.hand_made or count < LEAST_ROWS_TO_JUDGE:
@@ -91,14 +93,19 @@ def refuse_totals(table: RawTable, labels: pd.Categorical, columns: Iterable[Flo
     codes = labels.codes
     is_lone = {at: codes[at] < 0 or _occurs_once(codes[at], codes) for at in summed}
     are_means: dict[int, list[bool]] = {at: [] for at in summed}
-    for values in columns:
-        usual = np.fmax.reduce(np.abs(values[1 : -MOST_TOTALS : count // 1000 + 1]))
-        for at, rows in summed.items():
-            if abs(values[at]) > 2 * usual and _is_sum(values[at], values[rows], is_lone[at]):
+    inner = np.arange(1, count - MOST_TOTALS, count // 1000 + 1)
+    outer, sample = (numbers.take(rows) for rows in (np.array([*summed]), inner))
+    for name in numbers:
+        usual, whole = (
+            np.fmax.reduce(np.abs(sample[name])),
+            cache(partial(numbers.__getitem__, name)),
+        )
+        for (at, rows), value in zip(summed.items(), outer[name], strict=True):
+            if abs(value) > 2 * usual and _is_sum(value, whole()[rows], is_lone[at]):
                 raise _totals_error(table, at)
-            if is_lone[at] and codes[at] >= 0 and not np.isnan(values[at]):
-                others = np.ma.masked_invalid(values[rows])
-                are_means[at].append(bool(abs(values[at] - others.mean()) < 0.01 * others.std()))
+            if is_lone[at] and codes[at] >= 0 and not np.isnan(value):
+                others = np.ma.masked_invalid(whole()[rows])
+                are_means[at].append(bool(abs(value - others.mean()) < 0.01 * others.std()))
     for at, verdicts in are_means.items():
         if verdicts and all(verdicts):
             raise _totals_error(table, at)

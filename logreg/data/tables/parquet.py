@@ -24,7 +24,9 @@ def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
     with _opened(path) as file:
         names, done = checked_names(file.schema_arrow.names, str(path)), 0
         declared = declared_roles(file.schema_arrow)
-        for batch in file.iter_batches(min(CHUNK_CELLS // max(len(names), 1), 2**18)):
+        if groups := request.own and request.own[path]:
+            done = sum(file.metadata.row_group(earlier).num_rows for earlier in range(groups[0]))
+        for batch in file.iter_batches(min(CHUNK_CELLS // max(len(names), 1), 2**18), groups):
             numbers = np.arange(done, done := done + len(batch)) + 1
             cells = pa.table(batch.columns, names)
             yield RawTable(str(path), cells, numbers, "", hand_made=False, declared=declared)
@@ -37,6 +39,11 @@ def plain_schema(path: Path) -> pa.Schema:
     return pa.schema(
         zip(names, (k.value_type if pa.types.is_dictionary(k) else k for k in kinds), strict=True)
     )
+
+
+def group_sizes(path: Path) -> list[int]:
+    with _opened(path) as file:
+        return [file.metadata.row_group(k).total_byte_size for k in range(file.num_row_groups)]
 
 
 def least_bytes(path: Path) -> int:

@@ -12,7 +12,7 @@ from logreg.config.sources import Paths, format_of
 from logreg.data.files import Place, name_of, reading
 from logreg.data.tables import parquet
 from logreg.data.tables.levels import as_text
-from logreg.data.tables.raw import RawTable, is_list_of_numbers
+from logreg.data.tables.raw import RawTable, Request, is_list_of_numbers
 from logreg.errors import DataError, listed
 from logreg.runtime.threads import ahead
 
@@ -22,7 +22,7 @@ NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def joined(
-    source: Paths, files: list[Path], read: Callable[[Path], Iterator[RawTable]], keeps_all: bool
+    source: Paths, files: list[Path], read: Callable[[Path], Iterator[RawTable]], request: Request
 ) -> Iterator[RawTable]:
     """Row numbers run on from part to part, and the `Place` tells them apart again."""
 
@@ -37,12 +37,13 @@ def joined(
     place, types = Place(name_of(source)), _common_types(files)
     first: RawTable | None = None
     done, notes = 0, dict[str, None]()
+    keeps_all, files = not (request.storage.on_disk or request.is_later), request.among(files)
     for file, chunks in zip(files, ahead(begun, files), strict=True):
         place.parts.append((start := done, file))
         for chunk in chunks:
             chunk = _with_partitions(chunk, file, source)
             cells, done = (
-                _matched(chunk, first := first or chunk, types),
+                matched(chunk, first := first or chunk, types),
                 start + int(chunk.numbers[-1]),
             )
             notes |= dict.fromkeys(chunk.notes)
@@ -87,7 +88,7 @@ def _with_partitions(chunk: RawTable, file: Path, source: Paths) -> RawTable:
     return replace(chunk, cells=cells)
 
 
-def _matched(chunk: RawTable, first: RawTable, types: dict[str, pa.DataType]) -> pa.Table:
+def matched(chunk: RawTable, first: RawTable, types: dict[str, pa.DataType]) -> pa.Table:
     own = [chunk.find(name) for name in first.names]
     lacking = [name for name, found in zip(first.names, own, strict=True) if found is None]
     if extra := [name for name in chunk.names if name not in own] or lacking:

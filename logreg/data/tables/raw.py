@@ -12,12 +12,14 @@ import pyarrow as pa
 
 from logreg.config.schema import Layout
 from logreg.data.files import row_in
+from logreg.data.tables.frame import Frame
 from logreg.data.tables.levels import as_text, is_text
 from logreg.data.tables.names import name_key
 from logreg.data.tables.numbers import is_typed_number
 from logreg.data.tables.schema import Heading, Role
 from logreg.errors import DataError, suggestion
 from logreg.runtime.arrays import Integers
+from logreg.runtime.share import Share
 from logreg.runtime.storage import MEMORY, Storage
 from logreg.runtime.threads import spans
 
@@ -42,6 +44,11 @@ class Request:
     storage: Storage = MEMORY
     held_out: frozenset[Path] = frozenset()
     """Files that are no part of the table, though they may lie in its folder."""
+    own: Mapping[Path, list[int]] | None = None
+    """If workers divide the table: this one's files, and of Parquet files its row groups."""
+
+    def among(self, files: list[Path]) -> list[Path]:
+        return files if self.own is None else list(self.own)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,19 @@ class RawTable:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def share(self) -> Share:
+        return Share.whole(len(self))
+
+    @property
+    def own(self) -> "RawTable":
+        """The rows that this worker holds."""
+        return self
+
+    def framed(self, own: Frame) -> Frame:
+        """The frame of all rows, from that of `own`."""
+        return own
 
     @cached_property
     def columns(self) -> dict[str, pa.ChunkedArray]:

@@ -191,16 +191,20 @@ def role_of_many(
     # Cells that end alike are a sample that keeps repeats together.
     alike = column.filter(pc.ends_with(as_text(column), first.categories[0][-2:]))
     is_prose = statistics.fmean(len(TOKENS(x)) for x in first.categories) >= WORDS_OF_PROSE
-    role = role_of_levels(name, first if is_prose else as_levels(alike, missing), may_identify)
+    role = role_of_column(name, first if is_prose else as_levels(alike, missing), may_identify)
     return role if role in ("text", "identifier") else None
 
 
-def role_of_levels(name: str, levels: pd.Categorical, may_identify: bool) -> Role:
-    count, filled = len(levels.categories), np.count_nonzero(levels.codes >= 0)
-    if not count:
+def role_of_column(name: str, cells: pd.Categorical, may_identify: bool) -> Role:
+    filled = int(np.count_nonzero(cells.codes >= 0))
+    return role_of_levels(name, cells.categories, filled, may_identify)
+
+
+def role_of_levels(name: str, levels: pd.Index, filled: int, may_identify: bool) -> Role:
+    if not (count := len(levels)):
         return "empty"
     if count > min(filled / 4, MANY_LEVELS) and not names.says_id(name):
-        texts = levels.categories[:MANY_LEVELS].tolist()
+        texts = levels[:MANY_LEVELS].tolist()
         tokens, words = (statistics.fmean(map(len, map(each, texts))) for each in (TOKENS, WORDS))
         is_prose = tokens >= WORDS_OF_PROSE and count > min(filled / 2, MANY_LEVELS)
         is_prose &= any(map(STARTS_A_WORD, texts[:20]))

@@ -31,6 +31,12 @@ READERS: dict[str, Callable[[Path, Request], Iterator[RawTable]]] = {
 }
 
 
+class NoRows(DataError):
+    @classmethod
+    def of(cls, source: Paths) -> "NoRows":
+        return cls(f"{name_of(source)}: it has no rows of data. Export it again.")
+
+
 def training_request(data: Data) -> Request:
     layout = Layout(**{name: getattr(data, name) for name in Layout.model_fields})
     anchors = () if data.header is False else data.columns or (data.target,)
@@ -54,14 +60,18 @@ def request_for(schema: TableSchema, labelled: bool, storage: Storage = MEMORY) 
     return Request(layout, anchors, namings, schema.headings, True, not labelled, storage)
 
 
+def table_files(source: Paths, request: Request) -> list[Path]:
+    files = _files(source)
+    return [file for file in files if file not in request.held_out] or files
+
+
 def read_chunks(source: Paths, request: Request) -> Iterator[RawTable]:
     """Chunks of rows, in order and none empty. The last one's notes cover all the files."""
-    files, keeps_all = _files(source), not (request.storage.on_disk or request.is_later)
-    files = [file for file in files if file not in request.held_out] or files
-    read = partial(_chunks_of_file, request=request)
-    chunks = read(files[0]) if [source] == files else parts.joined(source, files, read, keeps_all)
+    files, read = table_files(source, request), partial(_chunks_of_file, request=request)
+    is_one = [source] == files == request.among(files)
+    chunks = read(files[0]) if is_one else parts.joined(source, files, read, request)
     if (first := next(chunks, None)) is None:
-        raise DataError(f"{name_of(source)}: it has no rows of data. Export it again.")
+        raise NoRows.of(source)
     yield first
     del first
     yield from chunks
@@ -105,7 +115,8 @@ def read_table(source: Paths, request: Request, advice: str = STREAM_ADVICE) -> 
     storage, streams, numbers, last = request.storage, request.storage.on_disk, [], None
     path = name_of(source)
     if not streams:
-        require_memory(sum(map(_least_memory, _files(source))), f"{path}: reading it whole", advice)
+        least = sum(_least_memory(file, request) for file in request.among(_files(source)))
+        require_memory(least, f"{path}: reading it whole", advice)
 
     def pieces() -> Iterator[pa.Table]:
         nonlocal last
@@ -126,8 +137,10 @@ def read_table(source: Paths, request: Request, advice: str = STREAM_ADVICE) -> 
     return replace(last, cells=cells, numbers=kept, storage=storage)
 
 
-def _least_memory(path: Path) -> int:
+def _least_memory(path: Path, request: Request) -> float:
     with reading(path):
-        is_parquet = path.suffix.lower() in parquet.SUFFIXES
         size = LEAST_BYTES_A_BYTE * path.stat().st_size
-        return max(size, parquet.least_bytes(path) if is_parquet else 0)
+        if path.suffix.lower() not in parquet.SUFFIXES:
+            return size
+        share = len(request.own[path]) / len(parquet.group_sizes(path)) if request.own else 1
+        return share * max(size, parquet.least_bytes(path))

@@ -1,6 +1,7 @@
 """The training file as typed columns, and the schema by which later files are read."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from logreg.config.schema import Data, Features, Layout
 from logreg.data.tables.cells import CellReader
 from logreg.data.tables.column import Column, Examiner
+from logreg.data.tables.consensus import agreed_columns
 from logreg.data.tables.evidence import Reading, decimal_mark, reading_of
 from logreg.data.tables.formula_columns import (
     domains_of,
@@ -25,6 +27,7 @@ from logreg.data.tables.schema import FEATURE_ROLES, Role, TableSchema
 from logreg.errors import DataError
 from logreg.runtime.arrays import Floats
 from logreg.runtime.memory import STREAM_ADVICE, require_memory
+from logreg.runtime.share import Share
 
 FEW_CHOICES = 24
 """A column of this few values such as `2,3` may list the boxes that were ticked."""
@@ -38,7 +41,7 @@ def special_columns(raw: RawTable, data: Data) -> dict[str, str]:
     target = data.target
     if target == "-1":  # A separator at the end of each line makes an empty last column.
         names = (n for n in reversed(raw.names) if raw.declared.get(n) != "identifier")
-        target = next((name for name in names if raw.columns[name].null_count < len(raw)), target)
+        target = next((name for name in names if _has_cells(raw, name)), target)
     references = {"target": target, "weight": data.weight, "group": data.group, "time": data.time}
     references["trials"] = data.trials
     special: dict[str, str] = {}
@@ -51,11 +54,15 @@ def special_columns(raw: RawTable, data: Data) -> dict[str, str]:
     return special
 
 
+def _has_cells(raw: RawTable, name: str) -> bool:
+    return any(raw.share.team.gathered(raw.columns[name].null_count < len(raw.own)))
+
+
 def infer_columns(
     raw: RawTable, layout: Layout, special: dict[str, str], features: Features, are_counted: bool
 ) -> tuple[TableSchema, Frame]:
     """Where rows `are_counted`, a value that occurs in only one of them is no identifier."""
-    examiner = Examiner(CellReader(raw, layout.missing), layout)
+    whole, own = (Examiner(CellReader(each, layout.missing), layout) for each in (raw, raw.own))
     used = None if features.use is None else {raw.resolve(n, "features.use") for n in features.use}
     stated = _stated_roles(raw, features, special, used)
     named, functions = set[str](), set[str]()
@@ -75,9 +82,9 @@ def infer_columns(
     if not raw.storage.on_disk:
         numeric = (name for name in used or candidates if stated.get(name, "numeric") == "numeric")
         count = sum(is_typed_number(raw.columns[name]) for name in numeric)
-        require_memory(8 * count * len(raw), f"{raw.place}: its numbers", STREAM_ADVICE)
+        require_memory(8 * count * len(raw.own), f"{raw.place}: its numbers", STREAM_ADVICE)
 
-    def examined(name: str) -> Column:
+    def examined(examiner: Examiner, name: str) -> Column:
         if name == special.get("time"):
             return examiner.moments(name)
         if name in stated:
@@ -94,9 +101,14 @@ def infer_columns(
             return Column("ignored")
         return unused if unused.role == "identifier" else Column("ignored")
 
-    columns = by_column(lambda n: _kept(examiner, n, examined(n)), names, len(raw), raw.storage)
+    def kept(examiner: Examiner, name: str) -> Column:
+        return _kept(examiner, name, examined(examiner, name))
+
+    agreed = {} if raw.share.is_whole else agreed_columns(raw, names, stated, partial(kept, own))
+    with raw.share.team.in_step():
+        columns = by_column(lambda n: agreed.get(n) or kept(whole, n), names, len(raw), raw.storage)
     if not layout.decimal:
-        columns |= _with_the_files_mark(examiner, columns, {*stated, *special.values()})
+        columns |= _with_the_files_mark(whole, columns, {*stated, *special.values()})
     roles = {name: column.role for name, column in columns.items()}
     for setting, name in special.items():
         if setting != "target" and name not in (used or named):
@@ -107,6 +119,7 @@ def infer_columns(
             "Check data.separator, features.use and features.ignore."
         )
     values = {name: column.values for name, column in columns.items() if column.values is not None}
+    frame = raw.framed(Frame.of(values, len(raw.own), raw.storage))
     schema = TableSchema(
         layout=layout,
         names=tuple(raw.names),
@@ -115,7 +128,7 @@ def infer_columns(
         declared=tuple(raw.declared),
         separator=raw.separator,
         headings=raw.headings,
-        lost_in_pandas=_lost_in_pandas(values) if raw.separator else {},
+        lost_in_pandas=_lost_in_pandas(frame) if raw.separator else {},
         lengths={name: values[name].shape[1] for name, role in roles.items() if role == "vector"},
         domains=domains_of(formula) if formula else (),
         **cast(Any, special),
@@ -127,7 +140,7 @@ def infer_columns(
             )
         removed = set(schema.having(*FEATURE_ROLES)) - named_in(expanded)
         schema = schema.model_copy(update={"roles": roles | dict.fromkeys(removed, "ignored")})
-    refuse_undefined(raw, schema, frame := Frame.of(values, len(raw), raw.storage))
+    refuse_undefined(raw, schema, frame)
     return schema, frame
 
 
@@ -152,10 +165,11 @@ def _with_the_files_mark(
     numbers = {n: c for n, c in columns.items() if c.reading and c.reading.kind == "number"}
     shown = {name: column.evidence.way for name, column in numbers.items()}
     doubtful = [n for n, way in shown.items() if way == "," and dots_are_usual and n not in stated]
-    lists = {name for name in doubtful if _has_few(numbers[name].values)}
+    lists = {name for name in doubtful if _has_few(numbers[name].values, examiner.reader.raw.share)}
     witnesses = {way: numbers[n].evidence for n, way in shown.items() if way and n not in lists}
     marks = "".join(sorted({mark for column in numbers.values() for mark in column.evidence.marks}))
-    changed = {name: examiner.stated(name, "categorical") for name in lists if "." in witnesses}
+    ticked = sorted(lists) if "." in witnesses else ()
+    changed = {n: _kept(examiner, n, examiner.stated(n, "categorical")) for n in ticked}
     for name in (name for name, way in shown.items() if not way):
         column = numbers[name]
         assert column.reading
@@ -166,8 +180,8 @@ def _with_the_files_mark(
     return changed
 
 
-def _has_few(values: Any) -> bool:
-    return len(pd.unique(np.asarray(values[: 2**16]))) <= FEW_CHOICES
+def _has_few(values: Any, share: Share) -> bool:
+    return len(pd.unique(share.joined(np.asarray(values[: 2**16]))[: 2**16])) <= FEW_CHOICES
 
 
 def _spelled_as(reading: Reading | None, mark: str | None, marks: str) -> Reading:
@@ -177,17 +191,22 @@ def _spelled_as(reading: Reading | None, mark: str | None, marks: str) -> Readin
 
 
 def _kept(examiner: Examiner, name: str, column: Column) -> Column:
-    if column.values is None or column.role == "vector":
+    if column.values is None:
         return column
     return replace(column, values=examiner.reader.stored(name, column.values))
 
 
-def _lost_in_pandas(columns: dict[str, Any]) -> dict[str, tuple[str, ...]]:
-    return {
-        name: (*words, *[""] * bool(values.codes.min() < 0))
-        for name, values in columns.items()
+def _lost_in_pandas(frame: Frame) -> dict[str, tuple[str, ...]]:
+    own = {
+        name: {*values.categories[values.categories.isin(BLANK_IN_PANDAS)]}
+        for name, values in frame.columns.items()
         if isinstance(values, pd.Categorical)
-        and (words := sorted(values.categories[values.categories.isin(BLANK_IN_PANDAS)]))
+    }
+    found = frame.share.team.gathered(own)
+    return {
+        name: (*words, *[""] * bool(frame[name].codes.min() < 0))
+        for name in own
+        if (words := sorted({word for each in found for word in each[name]}))
     }
 
 

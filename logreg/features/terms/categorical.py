@@ -1,5 +1,6 @@
 """One column of levels as one-hot features."""
 
+import itertools
 from collections import Counter
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -52,10 +53,12 @@ class CategoricalTerm(LevelsTerm):
         reference: str | None,
         most: int,
     ) -> Self:
-        values = _levels(frame, column, part)
+        values, counts = _levels(frame.own, column, part), Counter[str]()
         by_code = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)
         pairs = zip([BLANK, *values.categories.tolist()], by_code.tolist(), strict=True)
-        spellings = sorted(((x, count) for x, count in pairs if count), key=lambda p: (-p[1], p[0]))
+        for text, count in itertools.chain(*frame.share.team.gathered([*pairs])):
+            counts[text] += count
+        spellings = sorted((+counts).items(), key=lambda pair: (-pair[1], pair[0]))
         texts = [text for text, _ in spellings]
         exact_case, merged = case_matters(texts, says_id(column)), Counter[str]()
         for level, (_, count) in zip(_folder(exact_case).levels(texts), spellings, strict=True):
@@ -73,7 +76,7 @@ class CategoricalTerm(LevelsTerm):
             column=column,
             part=part,
             levels=levels,
-            shares=[kept[level] / len(values) for level in levels],
+            shares=[kept[level] / len(frame) for level in levels],
             pooled=pooled,
             reference=baseline if drop else None,
             compared=0 if drop else levels.index(baseline),
@@ -122,8 +125,9 @@ class CategoricalTerm(LevelsTerm):
     def unseen(self, inputs: Frame) -> dict[str, int]:
         if self.part:
             return {}
-        unknown = self._lookup(values := inputs[self.column]) == UNSEEN
-        return {self.column: int(np.count_nonzero(unknown[values.codes]))}
+        unknown = self._lookup(values := inputs.own[self.column]) == UNSEEN
+        count = int(np.count_nonzero(unknown[values.codes]))
+        return {self.column: sum(inputs.share.team.gathered(count))}
 
     def codes(self, frame: Frame) -> Integers:
         values = _levels(frame, self.column, self.part)

@@ -1,14 +1,14 @@
 """Numeric columns as they are, with blanks filled in, and indicators of those blanks."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 import numpy as np
 
 from logreg.data.tables.frame import Frame, by_column
-from logreg.errors import DataError, counted
+from logreg.errors import counted
 from logreg.features.primitives import Addend, Blank, Value
+from logreg.features.spread import Spread, means_of
 from logreg.features.terms import Entries, TableTerm
 from logreg.features.terms.calendar import as_numbers
 from logreg.runtime.arrays import Floats, Integers
@@ -29,24 +29,25 @@ class NumericTerm(TableTerm):
 
     @classmethod
     def fit(cls, frame: Frame, names: Sequence[str], scale: bool) -> Self:
-        def summary(batch: Sequence[str]) -> Iterable[tuple[float, float, int]]:
-            values = np.array([as_numbers(frame[name]) for name in batch])
+        def summary(batch: Sequence[str]) -> Floats:
+            values = np.array([as_numbers(own[name]) for name in batch])
             counts = np.count_nonzero(missing := np.isnan(values), axis=1)
             for index in np.flatnonzero(counts).tolist():
                 present = values[index, ~missing[index]]
-                values[index, missing[index]] = _means(present) if len(present) else 0.0
-            means, deviations = moments_of([values], batch)
-            return zip(means.tolist(), deviations.tolist(), counts.tolist(), strict=True)
+                values[index, missing[index]] = means_of(present) if len(present) else 0.0
+            return np.array([len(own) - counts, *Spread.of([values], len(batch))[1:]])
 
-        size = BATCH_ENTRIES // len(frame) + 1  # Short columns are worked on many at a time.
+        own, size = frame.own, BATCH_ENTRIES // len(frame) + 1  # Short columns go many at a time.
         batches = [tuple(names[at : at + size]) for at in range(0, len(names), size)]
-        results = by_column(summary, batches, len(frame), frame.storage).values()
-        summaries = dict(zip(names, itertools.chain(*results), strict=True))
+        results = by_column(summary, batches, len(own), own.storage).values()
+        spread = Spread(*np.hstack([np.zeros((3, 0)), *results])).of_all(frame.share, names)
+        means, deviations = spread.means.tolist(), np.sqrt(spread.squares / len(frame)).tolist()
+        blanks = zip(names, (len(frame) - spread.rows).astype(int).tolist(), strict=True)
         return cls(
-            fills={name: mean for name, (mean, _, _) in summaries.items()},
-            blanks={name: count for name, (_, _, count) in summaries.items() if count},
-            centres=[mean if scale else 0.0 for mean, _, _ in summaries.values()],
-            spreads=[spread if scale and spread else 1.0 for _, spread, _ in summaries.values()],
+            fills=dict(zip(names, means, strict=True)),
+            blanks={name: count for name, count in blanks if count},
+            centres=[mean if scale else 0.0 for mean in means],
+            spreads=[deviation if scale and deviation else 1.0 for deviation in deviations],
         )
 
     def about(self, name: str) -> tuple[Self, Integers]:
@@ -118,27 +119,3 @@ class NumericTerm(TableTerm):
 def is_switch(column: Floats) -> bool:
     """Whether it holds only 0, 1 and blanks."""
     return all(((own == 0) | (own == 1) | np.isnan(own)).all() for own in (column[:99], column))
-
-
-def moments_of(pieces: Iterable[Floats], names: Sequence[str]) -> tuple[Floats, Floats]:
-    """The means and population standard deviations of pieces of shape (features, rows)."""
-    count, means, squares = 0, np.zeros(len(names)), np.zeros(len(names))
-    with np.errstate(all="ignore"):
-        for values in pieces:
-            deviations = values - (own := _means(values))[:, None]
-            share = values.shape[1] / (count + values.shape[1])
-            squares += np.vecdot(deviations, deviations)
-            squares += count * share * (own - means) * (own - means)
-            count, means = count + values.shape[1], means + share * (own - means)
-    if not np.isfinite(squares).all():
-        name = names[int(np.isfinite(squares).argmin())]
-        raise DataError(
-            f'The values of "{name}" are too large to square in float64. Divide the column by a '
-            "constant, or use a lower power."
-        )
-    return means, np.sqrt(squares / count)
-
-
-def _means(values: Floats) -> Floats:
-    """Exactly the value of a constant column, so that it centres to exactly zero."""
-    return np.asarray(values[..., 0] + np.mean(values - values[..., :1], axis=-1))

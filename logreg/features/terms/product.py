@@ -13,10 +13,10 @@ from scipy import sparse
 from logreg.data.tables.frame import Frame
 from logreg.errors import ConfigError, DataError
 from logreg.features.primitives import Addend
+from logreg.features.spread import Spread
 from logreg.features.terms import UNSEEN, Entries, LevelsTerm, TableTerm
 from logreg.features.terms.bins import BinsTerm
 from logreg.features.terms.categorical import CategoricalTerm
-from logreg.features.terms.numeric import moments_of
 from logreg.features.terms.value import ValueTerm
 from logreg.runtime.arrays import Array, Floats, Integers, Values
 from logreg.runtime.threads import spans
@@ -63,13 +63,16 @@ class ProductTerm(TableTerm):
         cells, spreads = np.zeros(1, int), np.ones(count)
         centres: Floats = np.zeros(count)
         if term.levels:
-            cells, sizes = np.unique(term._cell_of(term._codes(frame)), return_counts=True)
+            cells, sizes = np.unique(
+                frame.share.joined(term._cell_of(term._codes(frame.own))), return_counts=True
+            )
             least = 2 if most_cells and possible > FEW_CELLS else 1
             cells, sizes = (each[(cells >= 0) & (sizes >= least)] for each in (cells, sizes))
             cells = np.sort(cells[np.argsort(-sizes, kind="stable")[:most_cells]])
         if term.numeric:
-            pieces = map(term._numbers(frame), spans(len(frame), PIECE_ENTRIES // count))
-            means, deviations = moments_of(pieces, [label] * count)
+            pieces = map(term._numbers(frame.own), spans(len(frame.own), PIECE_ENTRIES // count))
+            _, means, squares = Spread.of(pieces, count).of_all(frame.share, [label] * count)
+            deviations = np.sqrt(squares / len(frame))
             spreads = np.where(deviations > 0, deviations, 1) if scale else spreads
             centres = means if scale and not term.levels else centres  # It would fill other cells.
         fitted: Any = {

@@ -38,13 +38,14 @@ class TextTerm(TableTerm):
         term, tables = cls(column=column, unit=unit, longest=longest, words=[], idf=[]), []
 
         def documents(rows: slice) -> pa.Table:
-            counts = term._counts(frame.only([column]).take(rows)[column])
+            counts = term._counts(frame.own.only([column]).take(rows)[column])
             holding = np.bincount(counts.values.indices, minlength=len(counts.grams))
             return pa.table({"gram": counts.grams, "rows": holding})
 
-        for table in ahead(documents, _chunks(len(frame))):
+        for table in ahead(documents, _chunks(len(frame.own))):
             tables.append(table)
             tables = [_summed(tables)] if sum(map(len, tables[1:])) > MERGED_FROM else tables
+        tables = tables if frame.share.is_whole else frame.share.team.gathered(_summed(tables))
         repeated = _summed(tables).filter(pc.field("rows") > 1)
         commonest = repeated.sort_by([("rows", "descending"), ("gram", "ascending")])
         kept = commonest[: MOST_WORDS * longest].sort_by("gram")

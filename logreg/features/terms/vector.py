@@ -6,8 +6,8 @@ import numpy as np
 
 from logreg.data.tables.frame import Frame
 from logreg.errors import counted
+from logreg.features.spread import Spread
 from logreg.features.terms import Entries, TableTerm
-from logreg.features.terms.numeric import moments_of
 from logreg.runtime.arrays import Floats
 from logreg.runtime.threads import spans
 
@@ -27,20 +27,16 @@ class VectorTerm(TableTerm):
     @classmethod
     def fit(cls, column: str, frame: Frame, scale: bool) -> Self:
         def filled(span: slice) -> Floats:
-            values = frame.only([column]).take(span)[column]
+            values = frame.own.only([column]).take(span)[column]
             return np.asarray(values[~np.isnan(values[:, 0])].T, np.float64)
 
-        pieces, length = spans(len(frame), PIECE_ROWS), frame.columns[column].shape[1]
-        count = sum(filled(span).shape[1] for span in pieces)
-        present = (piece for piece in map(filled, pieces) if piece.size)
-        means, deviations = moments_of(
-            present if count else [np.zeros((length, 1))], [column] * length
-        )
-        deviations *= np.sqrt(count / len(frame))
+        pieces, length = spans(len(frame.own), PIECE_ROWS), frame.columns[column].shape[1]
+        spread = Spread.of(map(filled, pieces), length).of_all(frame.share, [column] * length)
+        means, deviations = spread.means, np.sqrt(spread.squares / len(frame))
         return cls(
             column=column,
             fills=means.tolist(),
-            blanks=len(frame) - count,
+            blanks=len(frame) - int(spread.rows[0]),
             centres=(means * scale).tolist(),
             spreads=np.where(scale & (deviations > 0), deviations, 1).tolist(),
         )

@@ -46,8 +46,8 @@ class Centred:
 
     @classmethod
     def of(cls, examples: Examples) -> Self:
-        matrix, moved = examples.matrix.centred()
-        weights = matrix.storage.kept(examples.weights / matrix.rows)
+        matrix, moved = examples.matrix.centred(examples.team)
+        weights = matrix.storage.kept(examples.weights / examples.rows)
         return cls(HostSums(matrix, examples.labels, weights, examples.outputs), moved)
 
     def outward(self, coefficients: Floats, sign: int = -1) -> Floats:
@@ -77,7 +77,7 @@ def find_optimum(
     """
     centred, steps = Centred.of(examples), itertools.count(1)
     penalty = Penalty(0 if l2 == "auto" else l2, 0 if l1 == "auto" else l1)
-    used, walked, start = _used_columns(centred.rows), None, None
+    used, walked, start = None if examples.share else _used_columns(centred.rows), None, None
     rows = place(centred.rows if used is None else centred.rows.columns(used))
 
     def outward(coefficients: Floats) -> Floats:
@@ -88,9 +88,10 @@ def find_optimum(
 
     def watch(point: Point) -> None:
         step = next(steps)
-        if observe:
+        if observe or (validation and validation.share):
             coefficients = outward(point.coefficients)
             metrics = validation_metrics(validation, coefficients, RowLoss(), penalty)
+        if observe:
             observe(Progress("iteration", step, {"loss": point.value} | metrics, coefficients))
 
     is_tiny = examples.matrix.stored * examples.outputs < BLAS_THREADS_FROM
