@@ -56,11 +56,11 @@ class Rows:
             self.weights.sum() if self.are_counted and self.weights is not None else len(self)
         )
 
-    def take(self, indices: Integers) -> Self:
+    def take(self, chosen: Integers | slice) -> Self:
         """The rows at these ascending positions, which may repeat. Neighbours are not copied."""
-        adjacent = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
-        adjacent = adjacent and bool((indices[1:] > indices[:-1]).all())
-        chosen = slice(indices[0], indices[-1] + 1) if adjacent else indices
+        if not isinstance(chosen, slice) and len(chosen) and chosen[-1] - chosen[0] < len(chosen):
+            is_run = (np.diff(chosen) == 1).all()
+            chosen = slice(chosen[0], chosen[-1] + 1) if is_run else chosen
         inputs = self.inputs.take(chosen) if isinstance(self.inputs, Frame) else self.inputs[chosen]
         names = ("labels", "numbers", "weights", "groups", "times", "copies")
         arrays = {name: getattr(self, name) for name in names}

@@ -9,7 +9,7 @@ from scipy import special
 from logreg.data.copies import FEW_COPIES, surplus
 from logreg.data.dataset import Dataset, Rows
 from logreg.data.labels import Classes
-from logreg.data.tables.schema import TableSchema
+from logreg.data.tables.schema import NUMBER_ROLES, TableSchema
 from logreg.evaluation.intervals import Interval
 from logreg.evaluation.metrics import Metrics
 from logreg.evaluation.scores import Scores
@@ -64,15 +64,16 @@ def leaking_columns(rows: Rows, table: TableSchema) -> list[str]:
     """Columns by which the rows, once sorted, hardly ever change class."""
     rng = np.random.default_rng(0)
     rows = rows.take(np.sort(rng.choice(len(rows), min(LEAK_SAMPLE, len(rows)), replace=False)))
+    frame = rows.inputs.only(table.having(*NUMBER_ROLES, "categorical")).whole()
     shuffled = rng.permutation(len(rows))  # Ties must not keep a file's order.
     labels = rows.labels[shuffled]
 
     def numbers(name: str) -> Array:
-        column = rows.inputs[name]
+        column = frame[name]
         return np.asarray(column.codes if isinstance(column, pd.Categorical) else column, float)
 
     found: list[str] = []
-    for roles in (("numeric", "date", "time of day"), ("categorical",)):
+    for roles in (NUMBER_ROLES, ("categorical",)):
         names = table.having(*roles)
         for span in spans(len(names), SORTED_AT_ONCE // len(rows)) if names else ():
             values = np.array([numbers(name) for name in names[span]])[:, shuffled]

@@ -41,7 +41,8 @@ def per_class(scores: Scores) -> PerClass:
 
 
 def _mean(scores: Scores, values: Floats) -> float:
-    return float(np.einsum("i,i", values, scores.weights) / scores.confusion.sum())
+    (total,) = scores.team.sum(np.einsum("i,i", values, scores.weights))
+    return float(total / scores.confusion.sum())
 
 
 def _macro(scores: Scores, name: str) -> float:

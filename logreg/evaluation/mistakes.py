@@ -34,7 +34,7 @@ def worst_mistakes(split: str, rows: Rows, scores: Scores, source: Source) -> li
         if source.table:
             shown = (name for name in rows.inputs if name not in source.table.lengths)
             first = rows.inputs.only(itertools.islice(shown, MOST_CELLS))
-            row = first.take(slice(index, index + 1))
+            row = first.take(slice(index, index + 1)).whole()
             cells = pd.Series({n: pd.Series(np.asarray(row[n]))[0] for n in row}).dropna().to_dict()
         image = rows.inputs[index].reshape(source.image_shape) if source.image_shape else None
         chance = np.exp(scores.log_probabilities[index, predicted])

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from logreg.runtime.arrays import Floats, Integers
+from logreg.runtime.team import Team
 from logreg.runtime.threads import in_threads, spans
 
 MOST_STEPS, SETTLED, PIECE_ROWS = 30, 1e-5, 2**16
@@ -18,7 +19,7 @@ class Estimate:
 
 
 def recalibrated(
-    logs: Floats, labels: Integers, weights: Floats, positive: int, slope: bool
+    logs: Floats, labels: Integers, weights: Floats, positive: int, slope: bool, team: Team
 ) -> Estimate:
     """The `slope`, where 1 is right; or else the intercept at a slope of 1, where 0 is right.
 
@@ -40,7 +41,8 @@ def recalibrated(
 
     guess, free = np.array([0.0, 1.0]), 1 + slope
     for _ in range(MOST_STEPS):
-        total = np.sum(in_threads(sums, spans(len(labels), PIECE_ROWS)), axis=0)[:free, : free + 1]
+        own = np.sum(in_threads(sums, spans(len(labels), PIECE_ROWS)), axis=0)
+        total = team.sum(own)[0][:free, : free + 1]
         if not np.linalg.det(total[:, 1:]) > 1e-12 * np.prod(total[:, 1:].diagonal()) > 0:
             break
         step = (inverse := np.linalg.inv(total[:, 1:])) @ total[:, 0]
@@ -51,7 +53,6 @@ def recalibrated(
         )
         guess[:free] -= step * min(longest, 1)
         if np.abs(step).max() < SETTLED:
-            return Estimate(
-                float(guess[free - 1]), float(np.sqrt(inverse[-1, -1] * weights.mean()))
-            )
+            mean = np.divide(*team.sum(weights.sum(), len(weights)))
+            return Estimate(float(guess[free - 1]), float(np.sqrt(inverse[-1, -1] * mean)))
     return Estimate()

@@ -1,6 +1,6 @@
 """A model's probabilities beside the true classes, and the counts that follow from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from logreg.evaluation.recalibration import Estimate, recalibrated
 from logreg.matrices import Matrix
 from logreg.runtime.arrays import Array, Floats, Integers, Mask
 from logreg.runtime.storage import MEMORY, Storage
+from logreg.runtime.team import ALONE, Team
 from logreg.runtime.threads import in_threads
 
 CACHED_THRESHOLDS = 2**12
@@ -37,7 +38,12 @@ class Ranking:
 
     @classmethod
     def of(
-        cls, log_probabilities: Floats, is_own: Array, weights: Floats, storage: Storage
+        cls,
+        log_probabilities: Floats,
+        is_own: Array,
+        weights: Floats,
+        storage: Storage,
+        team: Team = ALONE,
     ) -> Self:
         """Each argument has shape (rows,). Rows of equal probability share a threshold.
 
@@ -47,9 +53,12 @@ class Ranking:
         keys = np.abs(log_probabilities, dtype=np.float64).view(np.uint64)
         keys <<= 1
         keys |= is_own
-        weights = (
-            storage.kept(weights[keys.argsort()]) if weights.min() < weights.max() else weights
-        )
+        ends = np.array([weights.min(), weights.max()]) if len(weights) else np.zeros(0)
+        keys, ends = team.all_joined([keys, ends])
+        if ends.min() < ends.max():
+            weights = storage.kept(team.joined(weights)[keys.argsort()])
+        else:
+            weights = np.broadcast_to(ends[0], len(keys))
         keys.sort()
         is_own = (keys & 1).astype(bool)
         keys >>= 1
@@ -135,15 +144,21 @@ class Scores:
     storage: Storage = MEMORY
     are_counted: bool = False
     subgroups: dict[str, pd.Categorical] = field(default_factory=dict)
+    team: Team = ALONE
+    """If these are one worker's share of the rows. They then serve only `measure`."""
 
     @classmethod
-    def of(cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None) -> Self:
+    def of(
+        cls, predictor: Predictor, rows: Rows, matrix: Matrix | None = None, whole: bool = True
+    ) -> Self:
         is_large = (count := len(predictor.classes)) > 2 and count * len(rows) > MOST_IN_FLOAT64
         matrix = matrix or predictor.encoder.matrix(rows.inputs)
         logs = predictor.of_matrix(matrix, np.float32 if is_large else np.float64)
-        if not rows.share.is_whole:
-            logs = rows.storage.kept(rows.share.joined(logs))
-        return cls.of_logs(predictor, rows, logs)
+        if (share := rows.share).is_whole:
+            return cls.of_logs(predictor, rows, logs)
+        if whole:
+            return cls.of_logs(predictor, rows, rows.storage.kept(share.joined(logs)))
+        return replace(cls.of_logs(predictor, rows.take(share.span), logs), team=share.team)
 
     @classmethod
     def of_logs(cls, predictor: Predictor, rows: Rows, logs: Floats) -> Self:
@@ -184,7 +199,7 @@ class Scores:
         if self.positive is None:
             return Estimate(), Estimate()
         by_row = self.log_probabilities, self.labels, self.weights, self.positive
-        return recalibrated(*by_row, slope=False), recalibrated(*by_row, slope=True)
+        return recalibrated(*by_row, False, self.team), recalibrated(*by_row, True, self.team)
 
     @cached_property
     def losses(self) -> Floats:
@@ -206,7 +221,7 @@ class Scores:
         """True classes down, predicted classes across."""
         count = self.log_probabilities.shape[1]
         cells = np.bincount(self.labels * count + self.predicted, self.weights, count**2)
-        return cells.reshape(count, count)
+        return np.asarray(self.team.sum(cells)[0]).reshape(count, count)
 
     @property
     def judged(self) -> list[int]:
@@ -220,10 +235,11 @@ class Scores:
 
         def ranking(k: int) -> Ranking:
             own = self.log_probabilities[:, k], self.labels == k
-            whole = Ranking.of(*own, self.weights, self.storage)
+            whole = Ranking.of(*own, self.weights, self.storage, self.team)
             return whole.corners() if self.log_probabilities.dtype == np.float32 else whole
 
-        rankings = in_threads(ranking, self.judged, at_once=1 if self.storage.on_disk else None)
+        with self.team.in_step():
+            rankings = in_threads(ranking, self.judged, 1 if self.storage.on_disk else None)
         return {k: each for k, each in zip(self.judged, rankings, strict=True) if each.is_defined}
 
 

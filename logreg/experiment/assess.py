@@ -118,7 +118,12 @@ def assess_fit(
 ) -> tuple[Findings, dict[str, Scores]]:
     """And each split's scores. `cross_validation` holds those of all folds together."""
     config, dataset, matrices = prepared.config, prepared.dataset, prepared.matrices
-    scores = {s: Scores.of(fit.predictor, rows, matrices[s]) for s, rows in dataset.splits.items()}
+    scores = {
+        split: Scores.of(
+            fit.predictor, rows, matrices[split], split != "train" or len(matrices) == 1
+        )
+        for split, rows in dataset.splits.items()
+    }
     metrics = {split: measure(own) for split, own in scores.items()}
     try:
         count = config.evaluation.folds

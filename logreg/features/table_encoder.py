@@ -78,7 +78,7 @@ class TableEncoder(Encoder):
         return inputs[name]
 
     def take(self, inputs: Frame, rows: Integers | slice, names: Sequence[str] = ()) -> Frame:
-        some = inputs.only(names or inputs).take(rows)
+        some = inputs.only(names or inputs).take(rows).whole()
         return Frame({name: some[name] for name in some}, len(some))
 
     def varying(self, name: str, smoothly: bool = False) -> Varying:

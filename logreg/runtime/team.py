@@ -1,6 +1,7 @@
 """The processes that share a run. Each calls the same methods in the same order."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from logreg.errors import ConfigError, DataError, TrainingError
 from logreg.runtime.arrays import Array
 from logreg.runtime.threads import limited_threads
 
-MESSAGE_WORDS = 2**21
+FIRST_WORDS, MOST_WORDS = 2**10, 2**20
+"""Of eight bytes, in a worker's messages. The first holds the length, and usually all the rest."""
 
 Item = TypeVar("Item")
 
@@ -65,29 +67,32 @@ class Team:
         if self.size == 1:
             return [own]
         data = pickle.dumps(own, pickle.HIGHEST_PROTOCOL)
-        lengths = self.all_gather(np.array([len(data)], np.int64))
-        words = np.zeros((self.size, -(-lengths.max() // 8)), np.int64)
-        words[self.index].view(np.uint8)[: len(data)] = np.frombuffer(data, np.uint8)
+        data = len(data).to_bytes(8, sys.byteorder) + data
+        first = self._words(data, 0, FIRST_WORDS)
+        words = np.empty((self.size, max(2 + first[:, 0].max() // 8, FIRST_WORDS)), np.int64)
+        words[:, :FIRST_WORDS] = first
+        for start in range(FIRST_WORDS, words.shape[1], MOST_WORDS):
+            message = words[:, start : start + MOST_WORDS]
+            message[:] = self._words(data, start, message.shape[1])
         del data
-        for first in range(0, words.shape[1], MESSAGE_WORDS):
-            message = words[:, first : first + MESSAGE_WORDS]
-            message[:] = self.all_gather(message[self.index]).reshape(message.shape)
-        items = [own if k == self.index else pickle.loads(row.data) for k, row in enumerate(words)]
+        items = [own if k == self.index else pickle.loads(w[1:].data) for k, w in enumerate(words)]
         if refusal := next((item for item in items if isinstance(item, _Refusal)), None):
             raise refusal
         return items
 
+    def _words(self, data: bytes, start: int, count: int) -> Array:
+        own = np.frombuffer(data[8 * start : 8 * (start + count)].ljust(8 * count, b"\0"), np.int64)
+        return self.all_gather(own.copy()).reshape(self.size, count)
+
     def joined(self, own: Any) -> Any:
         """Every worker's rows, end to end: of an array, a sparse matrix, levels or cells."""
+        return self.all_joined([own])[0]
+
+    def all_joined(self, columns: list[Any]) -> list[Any]:
         if self.size == 1:
-            return own
-        parts = self.gathered(detached(own) if isinstance(own, pa.ChunkedArray) else own)
-        if isinstance(own, pa.ChunkedArray):
-            return pa.chunked_array([chunk for part in parts for chunk in part.chunks], own.type)
-        if isinstance(own, pd.Categorical):
-            alike = [part.rename_categories(part.categories.astype(object)) for part in parts]
-            return pd.api.types.union_categoricals(alike)
-        return sparse.vstack(parts, "csr") if sparse.issparse(own) else np.concatenate(parts)
+            return columns
+        own = [detached(c) if isinstance(c, pa.ChunkedArray) else c for c in columns]
+        return [_end_to_end(parts) for parts in zip(*self.gathered(own), strict=True)]
 
     def in_step(self) -> AbstractContextManager[None]:
         """For work that exchanges, and that threads would put in another order on each worker."""
@@ -116,6 +121,15 @@ class Team:
 
 
 ALONE = Team()
+
+
+def _end_to_end(parts: tuple[Any, ...]) -> Any:
+    if isinstance(first := parts[0], pa.ChunkedArray):
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], first.type)
+    if isinstance(first, pd.Categorical):
+        alike = [part.rename_categories(part.categories.astype(object)) for part in parts]
+        return pd.api.types.union_categoricals(alike)
+    return sparse.vstack(parts, "csr") if sparse.issparse(first) else np.concatenate(parts)
 
 
 def detached(column: Any) -> Any:

@@ -6,7 +6,7 @@ import itertools
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -46,6 +46,10 @@ MOST_REMARKS = 10
 """Lines of one cell among wider rows are comments or footnotes, unless there are many."""
 
 
+class _NotText(DataError):
+    """In the encoding that was tried."""
+
+
 @dataclass(frozen=True)
 class Dialect:
     separator: str
@@ -66,7 +70,22 @@ def read_delimited(path: Path, request: Request) -> Iterator[RawTable]:
             f"{path}: this is not a table in text, but {kind_of(start[: 2**16])}. If logreg reads "
             "that format, give the file its usual ending. Else export it as CSV or Parquet."
         )
-    place, (encoding, guess) = str(path), _encoding(path, request)
+    done = 0
+    if start.isascii() and len(start) == PREVIEW_BYTES and not request.layout.encoding:
+        # Looking ahead for the first other byte would unpack a large file twice.
+        with suppress(_NotText):
+            for chunk in _decoded(path, request, start, "utf_8", ()):
+                done = chunk.numbers[-1] if len(chunk) else done
+                yield chunk
+            return
+    for chunk in _decoded(path, request, start, *_encoding(path, request)):
+        yield chunk.without(np.flatnonzero(chunk.numbers <= done))
+
+
+def _decoded(
+    path: Path, request: Request, start: bytes, encoding: str, guess: tuple[str, ...]
+) -> Iterator[RawTable]:
+    place = str(path)
     preview = start.decode(encoding, errors="replace").removeprefix("\ufeff")
     dialect = _dialect(preview, len(start) == PREVIEW_BYTES, request)
     header = find_header(dialect.grid, request, place)
@@ -85,7 +104,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[RawTable]:
                     chunk = chunk.without(np.flatnonzero(np.isin(chunk.numbers, blank_lines())))
                 yield chunk
     except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
-        raise DataError(
+        raise _NotText(
             f"{place}: cannot read it as delimited {encoding} text ({error!s:.100}). Check its "
             "quotes, or set data.encoding and data.separator."
         ) from None

@@ -132,7 +132,7 @@ def _joined(
     return DividedTable(
         str(source) if [source] == files else place,
         cells,
-        request.storage.kept(share.joined(numbers)),
+        request.storage.kept(_joined_numbers(numbers, share)),
         first.separator,
         tuple(dict.fromkeys(note for outline in present for note in outline.heading.notes)),
         first.hand_made,
@@ -141,3 +141,13 @@ def _joined(
         request.storage,
         division=share,
     )
+
+
+def _joined_numbers(own: Integers, share: Share) -> Integers:
+    """They nearly all follow each other, so only the jumps are sent."""
+    at = np.flatnonzero(np.diff(own, prepend=own[:1] - 2) != 1)
+    starts, firsts = share.team.all_joined([at + share.span.start, own[at]])
+    shifts = (firsts - starts).astype(firsts.dtype)
+    numbers: Integers = shifts.repeat(np.diff(starts, append=share.rows))
+    numbers += np.arange(share.rows, dtype=numbers.dtype)
+    return numbers

@@ -118,7 +118,8 @@ class DividedFrame(Frame):
         return self.held
 
     def whole(self) -> Frame:
-        return Frame({name: self[name] for name in self}, self.rows)
+        columns = self.share.team.all_joined([self.own[name] for name in self])
+        return Frame(dict(zip(self, columns, strict=True)), self.rows)
 
     def __getitem__(self, name: str) -> Any:
         return self.share.joined(self.own[name])

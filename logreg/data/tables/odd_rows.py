@@ -94,7 +94,7 @@ def refuse_totals(table: RawTable, labels: pd.Categorical, numbers: Frame) -> No
     is_lone = {at: codes[at] < 0 or _occurs_once(codes[at], codes) for at in summed}
     are_means: dict[int, list[bool]] = {at: [] for at in summed}
     inner = np.arange(1, count - MOST_TOTALS, count // 1000 + 1)
-    outer, sample = (numbers.take(rows) for rows in (np.array([*summed]), inner))
+    outer, sample = (numbers.take(rows).whole() for rows in (np.array([*summed]), inner))
     for name in numbers:
         usual, whole = (
             np.fmax.reduce(np.abs(sample[name])),
