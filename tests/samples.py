@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 
@@ -30,3 +32,15 @@ def shoppers(rows, seed=0):
     logits = frame.income.fillna(0) / 700 + (frame.city == "Oslo") - frame.age / 25
     logits += frame.remark.str.contains("word7") + rng.logistic(size=rows)
     return frame.assign(churn=np.where(logits > 0, "Yes", "No"))
+
+
+def in_parts(frame, folder, suffix=".csv", cuts=(0, 330, 450, 600, 700)):
+    """Every other part has its columns in reverse."""
+    folder.mkdir()
+    for index, ends in enumerate(itertools.pairwise(cuts)):
+        part, path = frame.iloc[slice(*ends), :: (-1) ** index], folder / f"part{index}{suffix}"
+        if suffix == ".parquet":
+            part.to_parquet(path, row_group_size=200, index=False)
+        else:
+            part.to_csv(path, index=False)
+    return folder

@@ -19,7 +19,17 @@ def in_team(size, work):
             barrier.wait()
             return total
 
-        return work(Team(index, size, partial(exchange, sum), partial(exchange, np.concatenate)))
+        try:
+            return work(
+                Team(index, size, partial(exchange, sum), partial(exchange, np.concatenate))
+            )
+        except threading.BrokenBarrierError:
+            return None  # The thread that broke it has the cause.
+        except BaseException:
+            barrier.abort()
+            raise
 
     with ThreadPoolExecutor(size) as pool:
-        return list(pool.map(member, range(size)))
+        results = list(pool.map(member, range(size)))
+    assert not barrier.broken
+    return results

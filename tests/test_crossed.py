@@ -2,6 +2,7 @@
 
 import os
 import random
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import logreg
 from logreg.commands.evaluate import evaluate
 from logreg.commands.export import Request, export
 from logreg.commands.predict import predict_file
-from tests.samples import shoppers
+from tests.samples import in_parts, shoppers
 
 FIRST, _, LAST = os.environ.get("CROSSED_SEEDS", "0-6").partition("-")
 ADAM = {"optimizer": "adam", "training.epochs": 2}
@@ -47,15 +48,31 @@ def drawn(seed):
     frame["family"] = numbers.integers(0, rows // 3, rows)
     if rng.random() < 0.3:
         frame["churn"] = frame.churn.mask(numbers.random(rows) < rng.choice([0.03, 0.3]), "Maybe")
-    return frame, settings, rng.choice([".csv", ".csv.gz", ".parquet"])
+    return frame, settings, rng.choice([".csv", ".csv.gz", ".parquet", ".jsonl", ".xlsx", "parts"])
+
+
+def saved_as(frame, kind, new_path):
+    """The path, and a function from `predictions.csv` to the positions of its rows."""
+    if kind == "parts":
+        path, half = (
+            in_parts(frame, new_path(), cuts=(0, len(frame) // 2, len(frame))),
+            len(frame) // 2,
+        )
+        return path, lambda saved: saved.row - 2 + half * saved.file.map(lambda f: "part1" in f)
+    path, first = new_path(kind), 1 if kind in (".parquet", ".jsonl") else 2
+    to_json = partial(
+        frame.to_json, orient="records", lines=True, date_format="iso", double_precision=15
+    )
+    writers = {".parquet": frame.to_parquet, ".xlsx": frame.to_excel, ".jsonl": to_json}
+    writers.get(kind, frame.to_csv)(path, index=False)
+    return path, lambda saved: saved.row - first
 
 
 @pytest.mark.filterwarnings("ignore::logreg.DataWarning")
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST)))
 def test_any_settings_are_refused_or_work_throughout(seed, new_path, train, no_drawing):
-    frame, settings, suffix = drawn(seed)
-    save = frame.to_parquet if suffix == ".parquet" else frame.to_csv
-    save(path := new_path(suffix), index=False)
+    frame, settings, kind = drawn(seed)
+    path, positions = saved_as(frame, kind, new_path)
     try:
         run = logreg.load(train({"data": {"path": path, "target": "churn"}}, settings).folder)
     except (logreg.ConfigError, logreg.DataError) as refusal:
@@ -63,7 +80,7 @@ def test_any_settings_are_refused_or_work_throughout(seed, new_path, train, no_d
         return
     predict_file(run, path, out := new_path(".csv"), [].append)
     scores, saved = pd.read_csv(out).filter(like="p_"), pd.read_csv(run.folder / "predictions.csv")
-    rows = saved.row.to_numpy(int) - (1 if suffix == ".parquet" else 2)
+    rows = positions(saved).to_numpy(int)
     np.testing.assert_allclose(scores.iloc[rows], saved.filter(like="p_").astype(float), atol=1e-9)
     np.testing.assert_allclose(run.predict_proba(frame), scores, atol=1e-9)
     assert np.isfinite(run.explain(frame).to_numpy()).all()

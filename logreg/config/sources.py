@@ -10,7 +10,20 @@ from pathlib import Path
 Paths = Path | tuple[Path, ...]
 
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip")
-IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+UNREAD_IMAGES = (".heic", ".heif", ".jxl", ".svg", ".dcm", ".dng", ".cr2", ".nef", ".arw")
+IMAGES: tuple[str, ...] = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+)
+IMAGES += (".pbm", ".pgm", ".ppm")
 LIBSVM = (".svm", ".libsvm", ".svmlight")
 NO_DATA = re.compile(
     r"[._].*|~\$.*|readme.*|licen[cs]e.*|thumbs\.db|desktop\.ini|.*\.(md|crc)", re.I
@@ -32,9 +45,8 @@ def files_in(source: Paths) -> Iterator[Path]:
         if is_pattern(path):
             found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
             matches = [each for each in found if not NO_DATA.fullmatch(each.name)]
-            yield from files_in(
-                tuple(each for each in _ordered(matches) if "**" not in str(path) or each.is_file())
-            )
+            matches.sort(key=_natural)
+            yield from files_in(tuple(m for m in matches if "**" not in str(path) or m.is_file()))
         elif os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises where it may not look.
             yield from _within(path, {path.resolve()})
         else:
@@ -43,22 +55,16 @@ def files_in(source: Paths) -> Iterator[Path]:
 
 def _within(folder: Path, above: set[Path]) -> Iterator[Path]:
     with os.scandir(folder) as found:
-        entries = {
-            folder / each.name: each.is_dir()
-            for each in found
-            if "=" in each.name[1:] or not NO_DATA.fullmatch(each.name)
-        }
-    for path in _ordered([*entries]):
-        if not entries[path]:
-            yield path
-        elif path.resolve() not in above:
+        entries = [e for e in found if "=" in e.name[1:] or not NO_DATA.fullmatch(e.name)]
+    for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
+        if not entry.is_dir():
+            yield folder / entry.name
+        elif (path := folder / entry.name).resolve() not in above:
             yield from _within(path, above | {path.resolve()})
 
 
-def _ordered(paths: list[Path]) -> list[Path]:
-    return sorted(
-        paths, key=lambda path: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)), str(path))
-    )
+def _natural(name: object) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name)), str(name)
 
 
 def format_of(path: Path) -> str:
@@ -77,7 +83,9 @@ def adapter_for(source: Paths) -> str:
         re.search(r"train.images", name.lower()) and re.search("idx|ubyte", name) for name in names
     ):
         return "idx"
-    if names and any(format_of(path) in IMAGES for path in itertools.islice(files_in(source), 20)):
+    if names and any(
+        format_of(path) in IMAGES + UNREAD_IMAGES for path in itertools.islice(files_in(source), 20)
+    ):
         return "images"
     by_suffix = {".npz": "npz", ".npy": "npy"} | dict.fromkeys(LIBSVM, "libsvm")
     return next((by_suffix[s.lower()] for s in first.suffixes if s.lower() in by_suffix), "table")

@@ -158,7 +158,8 @@ class Scores:
             return cls.of_logs(predictor, rows, logs)
         if whole:
             return cls.of_logs(predictor, rows, rows.storage.kept(share.joined(logs)))
-        return replace(cls.of_logs(predictor, rows.take(share.span), logs), team=share.team)
+        own = replace(rows, groups=None, copies=None).take(share.span)
+        return replace(cls.of_logs(predictor, own, logs), team=share.team)
 
     @classmethod
     def of_logs(cls, predictor: Predictor, rows: Rows, logs: Floats) -> Self:
@@ -221,7 +222,7 @@ class Scores:
         """True classes down, predicted classes across."""
         count = self.log_probabilities.shape[1]
         cells = np.bincount(self.labels * count + self.predicted, self.weights, count**2)
-        return np.asarray(self.team.sum(cells)[0]).reshape(count, count)
+        return np.asarray(self.team.sum(cells.astype(float))[0]).reshape(count, count)
 
     @property
     def judged(self) -> list[int]:

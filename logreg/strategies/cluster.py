@@ -21,7 +21,9 @@ from logreg.errors import ConfigError, TrainingError, listed
 EXAMPLE = (
     '{"cluster": {"worker": ["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}'
 )
-RESUME_ADVICE = "Once all workers can run, start `logreg resume RUN` on each."
+RESUME_ADVICE = (
+    "Once all can run, start each again, by `logreg resume RUN` if the run has a folder."
+)
 SECONDS_BETWEEN_TRIES = 0.05
 
 Job = Literal["chief", "worker"]

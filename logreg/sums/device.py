@@ -12,7 +12,7 @@ from logreg.strategies import Devices
 from logreg.sums import device_kernels as kernels
 from logreg.sums import device_rows, row_terms
 from logreg.sums.device_rows import DeviceRows, Piece
-from logreg.sums.host import HostSums, is_worth_copying
+from logreg.sums.host import HostSums
 from logreg.sums.protocol import Chances, Moments, Size
 from logreg.sums.row_terms import RowTerm
 
@@ -80,20 +80,17 @@ class DeviceSums:
         """The rows that may be drawn. The kernels, which know their curvature, drop the rest."""
         luck = rng.random(len(self.rows))
         possible = luck < rate * most_variance * self.weights
-        return replace(self._part(possible), luck=luck[possible], sure=1 / rate)
+        return replace(self.where(possible), luck=luck[possible], sure=1 / rate)
 
     def sample(self, chances: Chances, rng: Any) -> tuple[Self, Self]:
         own = chances(self.labels, self.weights)
-        drawn = self._part(chosen := rng.random(len(self.rows)) < own)
+        drawn = self.where(chosen := rng.random(len(self.rows)) < own)
         return drawn, replace(drawn, weights=drawn.weights / np.minimum(own[chosen], 1.0))
 
-    def subset(self, chosen: Mask | None, factor: float = 1.0) -> Self:
-        """As on the host, so that both make the same plans and draw the same rows."""
-        if chosen is not None and is_worth_copying(chosen, self.size.entries):
-            return self._part(chosen).subset(None, factor)
+    def weighted(self, factor: float, chosen: Mask | None = None) -> Self:
         return replace(self, weights=self.weights * factor * (1 if chosen is None else chosen))
 
-    def _part(self, chosen: Mask) -> Self:
+    def where(self, chosen: Mask) -> Self:
         own = self.rows[chosen], self.labels[chosen], self.weights[chosen]
         return replace(self, rows=own[0], labels=own[1], weights=own[2])
 

@@ -19,8 +19,6 @@ FLOAT32_FROM_ENTRIES = 2**20
 """On less data, float64 costs no more time, and saves the change of precision."""
 CAST_FROM, LARGEST_CAST = 8, 1e12
 """From this many outputs, it pays to narrow each block of float64 values that can be squared."""
-MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
-"""A subset is copied only if that is cheap. Else the other rows get no weight."""
 UNDERFLOWING = 1e-17
 """Products of smaller numbers are subnormal in float32, which takes many times as long."""
 COUNTED_ROWS = 5000
@@ -155,9 +153,10 @@ class HostSums:
     def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> "HostSums":
         return self.sample(lambda *_: curvatures.responses.sum(axis=0) * rate, rng)[1]
 
-    def subset(self, chosen: Mask | None, factor: float = 1.0) -> "HostSums":
-        if chosen is not None and is_worth_copying(chosen, self.matrix.stored):
-            return self.part(np.flatnonzero(chosen)).subset(None, factor)
+    def where(self, chosen: Mask) -> "HostSums":
+        return self.part(np.flatnonzero(chosen))
+
+    def weighted(self, factor: float, chosen: Mask | None = None) -> "HostSums":
         weights = self.weights * factor if chosen is None else self.weights * chosen * factor
         return replace(self, weights=self.matrix.storage.kept(weights))
 
@@ -197,8 +196,3 @@ class HostSums:
     def _draw(self, chances: Floats, rng: Any) -> tuple[Integers, Floats]:
         chosen = np.flatnonzero(rng.random(self.matrix.rows) < chances)
         return chosen, np.minimum(chances[chosen], 1.0)
-
-
-def is_worth_copying(chosen: Mask, entries: int) -> bool:
-    is_small = np.count_nonzero(chosen) < MOST_COPIED_SHARE * len(chosen)
-    return bool(is_small and entries <= MOST_COPIED_ENTRIES)

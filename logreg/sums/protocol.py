@@ -72,8 +72,11 @@ class RowSums(Protocol):
     def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> "RowSums":
         """Rows drawn with chance rate · Σₖ Rₖᵢ, and weighted up, for a Hessian at that point."""
 
-    def subset(self, chosen: Mask | None, factor: float = 1.0) -> "RowSums":
-        """These rows, or all, with their weights times `factor`."""
+    def where(self, chosen: Mask) -> "RowSums":
+        """These rows alone."""
+
+    def weighted(self, factor: float, chosen: Mask | None = None) -> "RowSums":
+        """With the weights times `factor`, and of rows that are not `chosen` times zero."""
 
     def columns(self, chosen: Integers) -> "RowSums": ...
 

@@ -51,8 +51,11 @@ class TeamSums:
     def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> RowSums:
         return TeamSums(self._own.by_curvature(curvatures, rate, self._shared(rng)), self._team)
 
-    def subset(self, chosen: Mask | None, factor: float = 1.0) -> RowSums:
-        return TeamSums(self._own.subset(self._mine(chosen), factor), self._team)
+    def where(self, chosen: Mask) -> RowSums:
+        return TeamSums(self._own.where(chosen[self._span]), self._team)
+
+    def weighted(self, factor: float, chosen: Mask | None = None) -> RowSums:
+        return TeamSums(self._own.weighted(factor, self._mine(chosen)), self._team)
 
     def columns(self, chosen: Integers) -> RowSums:
         return TeamSums(self._own.columns(chosen), self._team)

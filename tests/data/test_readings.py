@@ -160,6 +160,18 @@ def test_a_guessed_encoding_is_named_and_later_files_may_be_utf_8(
         assert scores(run, new.encode(encoding)).prediction.tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("encoding", ["utf_8", "cp1252"])
+def test_an_accent_far_down_a_file_loses_and_repeats_no_row(
+    encoding, table, prepared_of, monkeypatch
+):
+    for name in ("PREVIEW_BYTES", "BLOCK_BYTES"):
+        monkeypatch.setattr(delimited, name, 2**12)
+    rows = "".join(f"{k / 7:.2f},Oslo,{k % 2}\n" for k in range(9000))
+    prepared = prepared_of(table(f"x,city,y\n{rows}1.5,Zürich,1\nFrom: é b\n".encode(encoding)))
+    assert prepared.dataset.train.numbers.tolist() == list(range(2, 9003))
+    assert "city=Zürich" in prepared.encoder.names()
+
+
 @pytest.mark.parametrize("encoding", ["utf_8_sig", "UTF8", "latin-1", "utf_16_le"])
 def test_any_name_of_a_codec_works(encoding, customers, table, prepared_of):
     prepared = prepared_of(

@@ -15,6 +15,7 @@ from PIL import Image
 
 import logreg
 from logreg.commands.predict import predict_file
+from logreg.data.adapters import images
 from tests.samples import blobs, shoppers
 
 FIXED = {"loss.l2": 0.01}
@@ -182,10 +183,19 @@ def test_a_folder_of_images_trains_and_any_image_is_scored(pictures, train, tmp_
     assert scores.prediction.tolist() == ["top"] + ["left"] * 3 and scores.file[0] == str(photo)
 
 
+def test_helper_processes_decode_the_same_pixels(pictures, monkeypatch):
+    alone = images.read_images(files := images.image_files(pictures), (9, 7, 3))
+    monkeypatch.setattr(images, "BYTES_A_PROCESS", 1)
+    np.testing.assert_array_equal(images.read_images(files, (9, 7, 3)), alone)
+
+
 def test_a_broken_or_huge_image_is_named(pictures, train):
     (path := pictures / "train/top/bad.png").write_bytes(b"\x89PNG nothing")
     with pytest.raises(logreg.DataError, match=r"bad\.png: cannot read it"):
         train({"data": {"path": pictures}})
+    with pytest.raises(logreg.DataError, match=r"bad\.heic: logreg cannot read this kind"):
+        train({"data": {"path": path.rename(path.with_suffix(".heic")).parents[2]}})
+    path.with_suffix(".heic").unlink()
     Image.new("1", (9000, 9000)).save(path)
     with pytest.raises(logreg.DataError, match=r"bad\.png: the limit"):
         train({"data": {"path": pictures}})

@@ -1,6 +1,5 @@
 """Workers that each read their own parts, against one that reads them all. Threads stand in."""
 
-import itertools
 import threading
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -13,9 +12,10 @@ import logreg
 from logreg.data.tables import consensus, divided, sources
 from logreg.evaluation.scores import Scores
 from logreg.strategies import Devices
+from tests.samples import in_parts
 from tests.teams import in_team
 
-ROWS, CUTS = 700, (0, 330, 450, 600, 700)
+ROWS = 700
 pytestmark = pytest.mark.filterwarnings("ignore::logreg.DataWarning")
 
 
@@ -66,21 +66,11 @@ def awkward_table(seed=0):
             "city": np.where(position > 680, "Lima", rng.choice(["Oslo", "Rome", "None"], ROWS)),
             "day": (pd.Timestamp("2001-01-01") + pd.to_timedelta(9 * position, "D")).astype(str),
             "note": [" ".join(rng.choice(words, 6)) for _ in position],
+            "share": rng.uniform(0.1, 1, ROWS).round(3),
             "w": rng.integers(0, 4, ROWS),
             "y": np.where(position > 690, "rare", np.where(score > 0, "yes", "no")),
         }
     )
-
-
-def in_parts(frame, folder, suffix=".csv", cuts=CUTS):
-    folder.mkdir()
-    for index, ends in enumerate(itertools.pairwise(cuts)):
-        part = frame.iloc[slice(*ends), :: -1 if index % 2 else 1]
-        path = folder / f"part{index}{suffix}"
-        part.to_parquet(path, row_group_size=200) if "parquet" in suffix else part.to_csv(
-            path, index=False
-        )
-    return folder
 
 
 def assert_same_run(run, expected):
@@ -100,7 +90,10 @@ def assert_same_run(run, expected):
 TWO = {"label_map": {"rare": "no"}}
 CASES = {
     "defaults": (3, {}),
-    "a worker with none": (6, {"data": {"test": 0, "stream": True}, "loss": {"l2": 0.01}}),
+    "a worker with none": (
+        6,
+        {"data": {"weight": "share", "stream": True}, "features": {"polynomial": 2}},
+    ),
     "groups, weights and validation": (
         2,
         {

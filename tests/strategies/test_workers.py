@@ -14,6 +14,7 @@ import yaml
 
 import logreg
 from benchmarks.network import PrivateNetwork
+from tests.samples import in_parts, shoppers
 from tests.strategies.shared_jobs import SGD, assert_same_model, jobs
 
 TRAIN_ALL = """
@@ -65,6 +66,8 @@ def assert_ends(process, status, message=""):
 def test_two_workers_give_the_model_of_one_and_only_the_chief_writes(worker, tmp_path, train):
     configs = jobs(tmp_path)
     configs["auto on sorted rows"] = configs["auto on sorted rows"] | {"evaluation": {"folds": 2}}
+    parts = in_parts(shoppers(2400, 0), tmp_path / "parts", cuts=(0, 1100, 1300, 2400))
+    configs["parts"] = {"data": {"path": str(parts), "target": "churn", "validation": 0.1}}
     (tmp_path / "jobs.json").write_text(json.dumps(configs))
     processes = [worker(index, "-c", TRAIN_ALL) for index in (0, 1)]
     expected = {name: train(config) for name, config in configs.items()}
@@ -109,6 +112,15 @@ def test_a_worker_that_lives_but_stops_taking_part_ends_the_other(worker, long_r
     )
     processes = [worker(i, *train_command("training.callbacks=[../nap.py:nap]")) for i in (0, 1)]
     assert_ends(processes[1], 1, "has not answered")
+
+
+def test_a_worker_that_dies_while_reading_ends_the_other(worker, tmp_path, customers):
+    parts = in_parts(customers, tmp_path / "parts", cuts=(0, 150, 300))
+    (tmp_path / "a.yaml").write_text(f"data: {{path: {parts}}}\nstrategy: multi_worker")
+    dying = "import os, logreg.cli, logreg.data.tables.divided as divided\n"
+    dying += "divided.read_table = lambda *_: os.kill(os.getpid(), 9)\nlogreg.cli.main()"
+    worker(1, "-c", dying, *train_command()[2:])
+    assert_ends(worker(0, *train_command()), 1, "Another worker has ended")
 
 
 def test_the_two_machine_example_in_the_manual_runs(worker, tmp_path, configs):

@@ -3,27 +3,28 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from logreg.config.schema import Data, Features
-from logreg.config.sources import IMAGES, Paths
+from logreg.config.sources import IMAGES, UNREAD_IMAGES, Paths
 from logreg.data.array_rows import array_dataset
 from logreg.data.dataset import Dataset
 from logreg.data.files import files_of, one_file, reading
-from logreg.errors import DataError, counted
+from logreg.data.pixels import decoded, opened
+from logreg.errors import DataError, counted, listed
 from logreg.runtime.arrays import Array
 from logreg.runtime.memory import require_memory
-from logreg.runtime.threads import in_threads, spans
+from logreg.runtime.threads import spans, thread_count
 
-MOST_PIXELS, MOST_KEPT_PIXELS = 64_000_000, 64 * 64
-SAMPLE_FILES, THREADS_FROM_BYTES, PIECE_FILES = 200, 20_000, 64
+MOST_KEPT_PIXELS, SAMPLE_FILES, MOST_PIECE_FILES = 64 * 64, 200, 1000
+BYTES_A_FILE, BYTES_A_PROCESS = 5000, 20_000_000
+"""Opening a file, and starting a process, take as long as decoding this many."""
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("val", "valid", "validation"), "validation")
 GREYS = ("1", "L", "LA", "I", "I;16", "F")
@@ -52,7 +53,14 @@ def load(data: Data, features: Features) -> Dataset:
 
 
 def image_files(source: Paths) -> list[Path]:
-    return [path for path in files_of(source) if path.suffix.lower() in IMAGES]
+    """Other files are left out, unless they are images that would then be missed."""
+    suffixes = {path: path.suffix.lower() for path in files_of(source)}
+    if unread := [path for path, suffix in suffixes.items() if suffix in UNREAD_IMAGES]:
+        raise DataError(
+            f"{listed(unread, 3)}: logreg cannot read this kind of image. Convert it to PNG or "
+            "JPEG, or move it away."
+        )
+    return [path for path, suffix in suffixes.items() if suffix in IMAGES]
 
 
 def labelled_files(folder: Path) -> tuple[list[Path], Array]:
@@ -67,57 +75,32 @@ def labelled_files(folder: Path) -> tuple[list[Path], Array]:
 
 
 def read_images(files: list[Path], shape: tuple[int, ...]) -> Array:
-    """As bytes, upright, on white where they are transparent, and resized to the `shape`."""
+    """In several processes if that pays, as most of Pillow's work on small images is in Python."""
     require_memory(len(files) * math.prod(shape), "The images", "Use fewer.")
-    pixels, mode = np.empty((len(files), *shape), np.uint8), "RGB" if shape[2:] == (3,) else "L"
+    with reading(files[0]):
+        work = len(files) * (BYTES_A_FILE + files[0].stat().st_size)
+    count = min(thread_count(), work // BYTES_A_PROCESS)
+    pieces = spans(len(files), min(len(files) // max(4 * count, 1) + 1, MOST_PIECE_FILES))
+    pixels = np.empty((len(files), *shape), np.uint8)
+    with ExitStack() as stack:
+        each: Any = map
+        if count > 1:
+            from joblib.externals import loky  # Unlike Python's own, it needs no main guard.
 
-    def fill(span: slice) -> None:
-        for index in range(span.start, span.stop):
-            with _opened(files[index]) as image:
-                image.draft(mode, (2 * max(shape),) * 2)  # A JPEG then decodes at a smaller size.
-                pixels[index] = np.asarray(_plain(image, mode).resize(shape[1::-1])).reshape(shape)
-
-    with reading(files[0]):  # Small images take less time to decode than threads to take turns.
-        at_once = None if files[0].stat().st_size > THREADS_FROM_BYTES else 1
-    with warnings.catch_warnings(action="ignore"):
-        in_threads(fill, spans(len(files), PIECE_FILES), at_once)
+            each = stack.enter_context(loky.ProcessPoolExecutor(count)).map
+        results = each(partial(decoded, shape=shape), [files[span] for span in pieces])
+        for span, data in zip(pieces, results, strict=True):
+            pixels[span] = np.frombuffer(data, np.uint8).reshape(-1, *shape)
     return pixels
-
-
-def _plain(image: Any, mode: str) -> Any:
-    if "exif" in image.info or image.format == "TIFF":
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == mode else image.convert(mode)
 
 
 def _shape_for(files: list[Path]) -> tuple[int, ...]:
     """The commonest size, made smaller if it is large. In colour if any of a sample is."""
     sizes, is_grey = Counter[tuple[int, int]](), True
     for path in files[:: len(files) // SAMPLE_FILES + 1]:
-        with warnings.catch_warnings(action="ignore"), _opened(path) as image:
+        with warnings.catch_warnings(action="ignore"), opened(path) as image:
             sizes[image.size] += 1
             is_grey &= image.mode in GREYS
     ((width, height), _), *_ = sizes.most_common(1)
     factor = min(math.sqrt(MOST_KEPT_PIXELS / (width * height)), 1)
     return max(round(height * factor), 1), max(round(width * factor), 1), *(() if is_grey else (3,))
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with Image.open(path) as image:
-            if image.width * image.height > MOST_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
-    except Image.DecompressionBombError:
-        raise DataError(
-            f"{path}: the limit for an image is {MOST_PIXELS:,} pixels. Make it smaller."
-        ) from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise DataError(
-            f"{path}: cannot read it as an image ({error}). Replace or remove it."
-        ) from None

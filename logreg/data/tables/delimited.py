@@ -74,7 +74,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[RawTable]:
     if start.isascii() and len(start) == PREVIEW_BYTES and not request.layout.encoding:
         # Looking ahead for the first other byte would unpack a large file twice.
         with suppress(_NotText):
-            for chunk in _decoded(path, request, start, "utf_8", ()):
+            for chunk in _decoded(path, request, start, "ascii", ()):
                 done = chunk.numbers[-1] if len(chunk) else done
                 yield chunk
             return

@@ -221,7 +221,7 @@ class ProductTerm(TableTerm):
             product = np.ones((1, span.stop - span.start))
             with np.errstate(over="ignore", invalid="ignore"):
                 for values in readers:
-                    product = (product[:, None] * values(span)).reshape(-1, product.shape[1])
+                    product = np.concatenate(product[:, None] * values(span))
             return product
 
         return numbers

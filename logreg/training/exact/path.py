@@ -25,6 +25,7 @@ CLEAR_SCORE = 12
 """A squared z-score this far above the largest that noise gives is a signal."""
 LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COEFFICIENT = 50_000, 100
 MOST_SAMPLE_SHARE, HELD_SHARE = 1 / 3, 1 / 5
+MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
 ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 """With this many rows scored, further folds did not change the choice."""
 
@@ -131,12 +132,19 @@ def _enough(rows: RowSums, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Row
     for fit, held in reversed(folds):
         fitted, holding = (rows.by_class(np.asarray, mask) for mask in (fit, held))
         if holding.any() and np.count_nonzero(fitted) > 1:
-            parts.append((rows.subset(fit, 1 / fitted.sum()), rows.subset(held)))
+            parts.append((_subset(rows, fit, 1 / fitted.sum()), _subset(rows, held, 1)))
             scored += rows.by_class(np.ones_like, held)
         minority = scored.sum() - scored[rows.size.class_weights.argmax()]
         if scored.sum() >= ENOUGH_HELD_OUT and minority >= ENOUGH_MINORITY:
             break
     return parts
+
+
+def _subset(rows: RowSums, chosen: Mask, factor: float) -> RowSums:
+    """Copied only if that is cheap. Else the other rows get no weight."""
+    if chosen.mean() < MOST_COPIED_SHARE and rows.size.entries <= MOST_COPIED_ENTRIES:
+        return rows.where(chosen).weighted(factor)
+    return rows.weighted(factor, chosen)
 
 
 def _choice(strengths: list[float], losses: list[float]) -> float:
