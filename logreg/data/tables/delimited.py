@@ -170,10 +170,11 @@ def _dialect(preview: str, cut_short: bool, request: Request) -> Dialect:
     stated = request.layout.separator
     named = {"tab": "\t", r"\t": "\t", "space": " "}
     separators = named.get(stated, stated) if stated else SEPARATORS
-    absent = [separator for separator in separators if separator not in preview]
-    with _long_cells():  # Separators that do not occur all give the same grid.
-        found = [_parsed(lines, each) for each in separators if each not in absent[1:]]
-    candidates = [replace(each, grid=without_skipped(each.grid, request)) for each in found]
+
+    def parsed(separator: str) -> Dialect:
+        with _long_cells():
+            dialect = _parsed(lines, separator)
+        return replace(dialect, grid=without_skipped(dialect.grid, request))
 
     def merit(dialect: Dialect) -> tuple[float, ...]:
         width, share = usual_width(dialect.grid)
@@ -184,7 +185,12 @@ def _dialect(preview: str, cut_short: bool, request: Request) -> Dialect:
         splits = width > 1, dialect.separator != " "
         return start is not None, not is_cut, *splits, round(share, 1), top
 
-    return max(candidates, key=merit)
+    # Separators that do not occur all give one column, which cannot beat a table with its header.
+    absent = [separator for separator in separators if separator not in preview]
+    judged = {each: (merit(own := parsed(each)), own) for each in separators if each not in absent}
+    if absent and not any(all(own[:3]) for own, _ in judged.values()):
+        judged[absent[0]] = merit(own := parsed(absent[0])), own
+    return max((judged[each] for each in separators if each in judged), key=lambda pair: pair[0])[1]
 
 
 def _parsed(lines: list[str], separator: str) -> Dialect:

@@ -3,20 +3,31 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.json
 
 from logreg.config.sources import format_of
 from logreg.data.files import open_bytes
 from logreg.data.tables.in_memory import from_table
-from logreg.data.tables.raw import RawTable, Request
+from logreg.data.tables.raw import RawTable, Request, is_list_of_numbers
 from logreg.errors import ConfigError, DataError
 
 
 def _json_lines(path: Path) -> Any:
+    """Arrow is ten times as fast, but only pandas takes nested cells, or numbers among words."""
+    with suppress(pa.ArrowException):
+        rows = _json_in_arrow(path, [])
+        # Arrow would move times to UTC, and it has only one spelling of dates.
+        dates = [(f.name, pa.string()) for f in rows.schema if pa.types.is_timestamp(f.type)]
+        nested = (t for t in rows.schema.types if t.num_fields and not is_list_of_numbers(t))
+        if len(rows) > 1 and not [*nested]:
+            return _json_in_arrow(path, dates).select(rows.column_names) if dates else rows
     with open_bytes(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig")
         rows = pd.read_json(text, lines=True, dtype=False, convert_dates=False, precise_float=True)
@@ -26,6 +37,13 @@ def _json_lines(path: Path) -> Any:
         and format_of(path) == ".json"
     ):
         raise ValueError("it is one nested document")
+    return rows
+
+
+def _json_in_arrow(path: Path, fields: list[Any]) -> pa.Table:
+    with open_bytes(path) as file:
+        rows = pyarrow.json.read_json(file, None, pyarrow.json.ParseOptions(pa.schema(fields)))
+    rows.validate(full=True)  # Of its text, that it is UTF-8.
     return rows
 
 

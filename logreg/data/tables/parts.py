@@ -105,6 +105,8 @@ def matched(chunk: RawTable, first: RawTable, types: dict[str, pa.DataType]) -> 
 
     def cells(name: str, found: str) -> pa.ChunkedArray:
         column = chunk.columns[found]
+        if column.type == types.get(name):
+            return column
         try:
             if name in types or is_list_of_numbers(column.type):
                 return column.cast(types.get(name, pa.list_(pa.float64())))
