@@ -24,7 +24,7 @@ class Penalty:
         return bool(self.l2 or self.l1)
 
     def value(self, xp: Namespace, kernel: Tensor) -> Tensor:
-        ridge = self.l2 / 2 * xp.sum(kernel * kernel) if self.l2 else 0.0
+        ridge = self.l2 / 2 * xp.einsum("kj,kj->", kernel, kernel) if self.l2 else 0.0
         return ridge + self.l1 * xp.sum(xp.abs(kernel)) if self.l1 else ridge
 
     def subgradient(self, xp: Namespace, kernel: Tensor) -> Tensor:

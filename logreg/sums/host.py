@@ -21,7 +21,7 @@ CAST_FROM, LARGEST_CAST = 8, 1e12
 """From this many outputs, it pays to narrow each block of float64 values that can be squared."""
 UNDERFLOWING = 1e-17
 """Products of smaller numbers are subnormal in float32, which takes many times as long."""
-COUNTED_ROWS = 5000
+COUNTED_ROWS, TURNED_ENTRIES = 5000, 2**15
 ROWS_A_PIECE = 1024
 """A sample is copied in pieces, so that each thread holds little of it."""
 
@@ -187,8 +187,12 @@ class HostSums:
         return self.matrix.storage.by_row(of_piece, logits.T, self.labels).T
 
     def _with_bias(self, of_columns: Floats, of_bias: Floats) -> Floats:
+        """Sparse products come transposed, and are turned in pieces that fit the cache."""
         joined = np.empty((len(of_columns), self.matrix.width + 1))
-        return self.matrix.scaled(np.concatenate([of_columns, of_bias], axis=1, out=joined))
+        for piece in spans(self.matrix.width, TURNED_ENTRIES // len(joined) + 1):
+            joined[:, piece] = of_columns[:, piece]
+        joined[:, -1:] = of_bias
+        return self.matrix.scaled(joined)
 
     def _targets(self, span: slice, dtype: Any = np.float64) -> Floats:
         return np.asarray(one_hot(np, self.labels[span], self.outputs, dtype))

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from logreg.runtime.arrays import Floats, Mask
-from logreg.runtime.threads import in_threads
+from logreg.runtime.threads import in_threads, spans
 
-LEAST_CURVATURE = 1e-40
+LEAST_CURVATURE, PIECE_ENTRIES = 1e-40, 2**17
 DAMPING, FLOAT32_DAMPING = 1e-14, 1e-6
 """Added to a unit diagonal: just above rounding, so that duplicate columns can be factored."""
 
@@ -141,8 +141,16 @@ class Diagonal:
         return Diagonal(self._sums, self._squares, l2, self._means.dtype)
 
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
-        solved: Floats = self._means * -vectors[..., -1:]
-        solved += vectors
-        solved *= self._inverse if free is None else self._inverse * free
-        solved[..., -1] = vectors[..., -1] / self._bias - np.vecdot(solved, self._means)
+        solved = np.empty(vectors.shape, np.result_type(vectors, self._means))
+
+        def fill(outputs: slice) -> None:
+            own, result, means = vectors[:, outputs], solved[:, outputs], self._means[outputs]
+            np.multiply(means, -own[..., -1:], out=result)
+            result += own
+            result *= (
+                self._inverse[outputs] if free is None else (self._inverse[outputs] * free[outputs])
+            )
+            result[..., -1] = own[..., -1] / self._bias[outputs] - np.vecdot(result, means)
+
+        in_threads(fill, spans(len(self._bias), PIECE_ENTRIES // vectors.shape[-1] + 1))
         return solved

@@ -87,7 +87,8 @@ class QuasiNewton:
         for s, y, sy in reversed(pairs):
             alphas.append(s @ vector / sy)
             vector = add(y, vector, a=-alphas[-1])
-        stack = np.zeros((1 + bool(pairs), gradient.size), self._dtype)
+        blank = np.empty if free is None else np.zeros
+        stack = blank((1 + bool(pairs), gradient.size), self._dtype)
         stack[0, inside], stack[1:, inside] = vector, pairs[-1][1] if pairs else 0
         solved = curvature.solve(stack.reshape(-1, *gradient.shape), free)
         solved = self._problem.identified(solved.astype(self._dtype, copy=False))
@@ -96,7 +97,7 @@ class QuasiNewton:
             vector *= pairs[-1][2] / (pairs[-1][1] @ solved_y[0])
         for (s, y, sy), alpha in zip(pairs, reversed(alphas), strict=True):
             vector = add(s, vector, a=alpha - y @ vector / sy)
-        step = np.zeros(gradient.shape)
+        step = blank(gradient.shape)
         step.ravel()[inside] = vector
         return _orthant_wise(point, gradient, step, free)
 

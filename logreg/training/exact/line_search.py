@@ -21,8 +21,13 @@ def line_search(
     start, l1, length = point.coefficients, problem.penalty.l1, 1.0
     noise = ROUNDING[point.dtype] * abs(point.value)
     while trials and length > 1e-60:
-        end = lasso.projected(start + length * direction.step, direction.orthant)
-        promised = lasso.linear_change(point.gradient, start, end, l1)
+        step = direction.step if length == 1 else length * direction.step
+        end = lasso.projected(start + step, direction.orthant)
+        promised = (
+            lasso.linear_change(point.gradient, start, end, l1)
+            if l1
+            else float(np.vdot(point.gradient, step))
+        )
         if not promised < 0:
             length /= 4
             continue
