@@ -3,17 +3,7 @@
 import sys
 from importlib import import_module
 
-GROUPS = (
-    "commands",
-    "minibatch",
-    "sweeps",
-    "exact",
-    "formats",
-    "tables",
-    "terms",
-    "scale",
-    "limits",
-)
+GROUPS = ("commands", "minibatch", "exact", "formats", "tables", "terms", "scale")
 
 print("| Job | logreg | Peer | Fastest peer | Ratio |\n|---|---|---|---|---|")
 for request in sys.argv[1:] or GROUPS:

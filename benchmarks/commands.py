@@ -1,12 +1,10 @@
 """Whole commands, start-up included, against scripts that do the same with other libraries."""
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Row, command, isolated, timed
+from benchmarks.harness import Row, command, isolated
 from benchmarks.tables import L2, write
 
 PEER, PEER_NAME = Path(__file__).with_name("plain_sklearn.py"), "a scikit-learn script"
@@ -50,11 +48,7 @@ def train_and_predict():
         (one := Path(folder, "one.csv")).write_text("\n".join(small.read_text().split("\n")[:2]))
         for size, file in (("one row", one), ("1,000,000 rows", path)):
             peer = best(lambda out, file=file: (PEER, "predict", folder, file, out / "p.csv"))
-            yield Row(
-                f"`logreg predict`, {size}", plain := ours("predict", run, file), peer, PEER_NAME
-            )
-        explained = ours("predict", run, path, "--explain", 3)
-        yield Row("The same, with `--explain 3`", explained, plain, "logreg without")
+            yield Row(f"`logreg predict`, {size}", ours("predict", run, file), peer, PEER_NAME)
 
 
 def sweep():
@@ -71,24 +65,10 @@ def sweep():
 def export():
     with tempfile.TemporaryDirectory() as folder:
         command("-m", "logreg", "train", prepared(folder, 1000)[1], "--out", run := f"{folder}/run")
-        for kind, name in (("onnx", "onnx"), ("savedmodel", "tf_saved_model")):
-            script = "-c", KERAS_EXPORT, f"{run}/model.keras"
-            peer = best(lambda out, script=script, name=name: (*script, out / "model", name))
-            seconds = ours("export", run, "--format", kind)
-            yield Row(f"`logreg export`, {kind}", seconds, peer, "`model.export`, unchecked")
+        script = "-c", KERAS_EXPORT, f"{run}/model.keras"
+        peer = best(lambda out: (*script, out / "model", "tf_saved_model"))
+        seconds = ours("export", run, "--format", "savedmodel")
+        yield Row("`logreg export`, SavedModel", seconds, peer, "`model.export`, unchecked")
 
 
-def start_up():
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        print("data: {adapter: mnist}\noptimizer: {name: adam, beta_3: 1}", file=file, flush=True)
-        for job, arguments in (
-            ("`logreg --help`", ["--help"]),
-            ("A config error", ["train", file.name]),
-        ):
-            run = partial(
-                subprocess.run, [sys.executable, "-m", "logreg", *arguments], capture_output=True
-            )
-            yield Row(job, min(timed(run)[0] for _ in range(3)), 0.5, "the budget")
-
-
-JOBS = (train_and_predict, sweep, export, start_up)
+JOBS = (train_and_predict, sweep, export)

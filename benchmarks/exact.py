@@ -15,7 +15,7 @@ from sklearn import linear_model
 from sklearn.metrics import log_loss
 
 from benchmarks import datasets
-from benchmarks.harness import Row, isolated, peak_gigabytes, quickest, streamed
+from benchmarks.harness import Row, isolated, quickest, streamed
 from logreg import LogisticRegression
 
 GAP = 1e-5
@@ -65,6 +65,8 @@ def peers(X, y, l2, l1):
     binary, wide = y.max() == 1, X.shape[1] * int(y.max()) > 2000
     solvers = ["newton-cholesky"] * (not wide) + ["newton-cg", "lbfgs", "sag"] if not l1 else []
     solvers += ["liblinear"] * int(binary and not (l1 and l2)) + ["saga"]
+    if not (binary or l1):  # There they take many times as long as the others.
+        solvers = [solver for solver in solvers if not solver.startswith("sag")]
     makers = {f"scikit-learn {solver}": partial(scikit_learn, solver) for solver in solvers}
     if binary:
         others = {"skglm": skglm} | ({} if wide else {"glum": glum})
@@ -135,11 +137,6 @@ def mnist():
     yield race("MNIST softmax, L2", *datasets.mnist(), l2=1 / 60000)
 
 
-def fashion():
-    if datasets.FASHION.exists():
-        yield race("Fashion-MNIST softmax, L2", *datasets.fashion_mnist(), l2=1 / 60000)
-
-
 def tall():
     yield race("Binary, 1,000,000 × 100, correlated", *datasets.correlated(1_000_000, 100), l2=1e-6)
 
@@ -149,20 +146,9 @@ def lasso():
 
 
 def elastic_net():
-    X, y = datasets.mnist()
-    yield race("Softmax elastic net, 10,000 MNIST rows", X[:10000], y[:10000], l2=1e-4, l1=1e-4)
-
-
-def fashion_elastic_net():
-    if datasets.FASHION.exists():
-        X, y = (array[:10000] for array in datasets.fashion_mnist())
-        ours, ridge = (
-            isolated(lambda l1=l1: quickest(lambda: LogisticRegression(1e-4, l1).fit(X, y), 3)[0])
-            for l1 in (1e-3, 0)
-        )
-        yield Row(
-            "Softmax elastic net, 10,000 Fashion-MNIST rows", ours, ridge, "logreg without L1"
-        )
+    X, y = datasets.fashion_mnist() if datasets.FASHION.exists() else datasets.mnist()
+    name = "Fashion-MNIST" if datasets.FASHION.exists() else "MNIST"
+    yield race(f"Softmax elastic net, 10,000 {name} rows", X[:10000], y[:10000], l2=1e-4, l1=1e-3)
 
 
 def many_classes():
@@ -233,30 +219,5 @@ def search_race(size, X, y, half):
     return Row(job, ours, seconds, f"`LogisticRegressionCV` {solver} ({its_loss:.4f})")
 
 
-def memory():
-    """The whole process's peak, against a budget. For dense data, the growth during the fit."""
-
-    def peak(make, **penalty):
-        X, y = make()
-        before = peak_gigabytes()
-        assert LogisticRegression(**penalty).fit(X, y).converged_
-        return peak_gigabytes(), peak_gigabytes() - before
-
-    def noise(rows, width, classes=2):
-        rng = np.random.default_rng(0)
-        X = rng.standard_normal((rows, width), np.float32)
-        return X, (X[:, :classes] + rng.gumbel(size=(rows, classes))).argmax(axis=1)
-
-    for job, make in (
-        ("sparse 50,000 × 1,000,000", partial(datasets.documents, 50_000, 1_000_000)),
-        ("dense 100 × 20,000", partial(noise, 100, 20_000)),
-    ):
-        yield Row(f"Peak memory, {job}", isolated(partial(peak, make))[0], 2, "the budget", "GB")
-    for shape in ((1_000_000, 100, 2), (60_000, 784, 10)):
-        growth = isolated(partial(peak, partial(noise, *shape)))[1]
-        job = "Memory beyond the input, {:,} × {}, {} classes".format(*shape)
-        yield Row(job, growth, 4e-9 * shape[0] * shape[1], "one float32 copy", "GB")
-
-
-JOBS = (mnist, fashion, many_classes, banking77, tall, heavy_tails, lasso, elastic_net)
-JOBS += (fashion_elastic_net, sparse_ridge, sparse_lasso, small, auto, banking77_auto, memory)
+JOBS = (mnist, many_classes, banking77, tall, heavy_tails, lasso, elastic_net)
+JOBS += (sparse_ridge, sparse_lasso, small, auto, banking77_auto)

@@ -27,22 +27,32 @@ def race(job, suffix, write, peer, peer_name):
 
 
 def tables():
-    read_csv = partial(pd.read_csv, engine="pyarrow")
-    for name, suffix, writer, read, most in (
-        ("CSV", ".csv", "to_csv", read_csv, 300_000),
-        ("Gzipped CSV", ".csv.gz", "to_csv", read_csv, 300_000),
-        ("Parquet", ".parquet", "to_parquet", pd.read_parquet, 1_000_000),
-        ("Excel", ".xlsx", "to_excel", partial(pd.read_excel, engine="calamine"), 20_000),
+    read_csv, lines = partial(pd.read_csv, engine="pyarrow"), {"orient": "records", "lines": True}
+    read_json = partial(pd.read_json, engine="pyarrow", lines=True)
+    read_excel, frame = partial(pd.read_excel, engine="calamine"), pd.DataFrame
+    for name, suffix, writer, read, sizes in (
+        ("CSV", ".csv", frame.to_csv, read_csv, (1000, 300_000)),
+        ("Gzipped CSV", ".csv.gz", frame.to_csv, read_csv, (300_000,)),
+        ("Parquet", ".parquet", frame.to_parquet, pd.read_parquet, (1000, 1_000_000)),
+        ("500 Parquet parts", "", in_parts, pd.read_parquet, (200_000,)),
+        ("JSON Lines", ".jsonl", partial(frame.to_json, **lines), read_json, (200_000,)),
+        ("Excel", ".xlsx", frame.to_excel, read_excel, (20_000,)),
     ):
-        for rows in (1000, most):
+        for rows in sizes:
 
             def write(path, rows=rows, writer=writer):
-                getattr(datasets.mixed_table(rows), writer)(path, index=False)
+                writer(datasets.mixed_table(rows), path, index=False)
 
             def peer(path, read=read):
                 return plain_sklearn.encoder().fit_transform(read(path).drop(columns="label"))
 
             yield race(f"{name}, {rows:,} × 36", suffix, write, peer, "pandas, `ColumnTransformer`")
+
+
+def in_parts(frame, folder, index):
+    folder.mkdir()
+    for number, part in frame.groupby(frame.index % 500):
+        part.to_parquet(folder / f"{number}.parquet", index=index)
 
 
 def wide():

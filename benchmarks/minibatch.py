@@ -71,29 +71,15 @@ def momentum():
     yield Row("MNIST, momentum and batches of 128", seconds, peer, "`model.fit`, defaults")
 
 
-def variations():
-    (X, y), peer = datasets.mnist(), "`model.fit`, best settings"
-    for job, optimizer in (
-        ("Adam", {"name": "adam", "learning_rate": 0.001}),
-        ("momentum", SGD | {"momentum": 0.9, "learning_rate": 0.001}),
-    ):
-        yield Row(
-            f"MNIST, {job}",
-            ours(RECIPE, {"optimizer": optimizer}),
-            best_keras_fit(X, y, optimizer=optimizer),
-            peer,
-        )
-    for batch in (32, 1024):
-        seconds = ours(RECIPE, {"training.batch_size": batch, "loss.reduction": "mean"})
-        yield Row(
-            f"MNIST, batch {batch}", seconds, best_keras_fit(X, y, batch, reduction="mean"), peer
-        )
-    for job, labels in (("float data", y), ("float data, binary", y % 2)):
-        with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-            np.savez(file.name, X=X, y=labels)
-            data = {"adapter": "npz", "path": file.name, "test": 0, "validation": 5000}
-            seconds = ours(RECIPE, {"data": data, "model.kind": "auto"})
-        yield Row(f"MNIST, {job}", seconds, best_keras_fit(X, labels), peer)
+def small_batches():
+    adam, (X, y) = {"name": "adam", "learning_rate": 0.001}, datasets.mnist()
+    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+        np.savez(file.name, X=X, y=y % 2)
+        data = {"adapter": "npz", "path": file.name, "test": 0, "validation": 5000}
+        settings = {"data": data, "model.kind": "auto", "training.batch_size": 32}
+        seconds = ours(RECIPE, settings | {"optimizer": adam})
+    peer = best_keras_fit(X, y % 2, 32, optimizer=adam)
+    yield Row("Binary, floats, Adam, batches of 32", seconds, peer, "`model.fit`, best settings")
 
 
 def tiny():
@@ -134,4 +120,4 @@ def whole_command():
     yield Row("The same, peak memory", memory, peer[1], "a plain Keras script", "GB")
 
 
-JOBS = (whole_command, recipe, momentum, tiny, variations)
+JOBS = (whole_command, recipe, momentum, tiny, small_batches)

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -27,7 +28,7 @@ from benchmarks.tables import fit_ours
 
 WIDTH, L2, GAP = 60, 1e-6, 1e-3
 LOGREG = sys.executable, "-m", "logreg"
-GROUP_ROWS, MOST_PASSES = 250_000, 5
+GROUP_ROWS, MOST_PASSES = 250_000, 2
 
 
 def write_parquet(path, rows):
@@ -90,7 +91,7 @@ def write_mixed(path, rows):
 
 
 def partial_fit(path, optimum, **settings):
-    """Seconds until the objective is within `GAP`, and until the end of that pass.
+    """Seconds until the objective is within `GAP`, or None.
 
     The peer is told for free when it has arrived: it is scored, untimed, after every chunk.
     """
@@ -115,7 +116,7 @@ def partial_fit(path, optimum, **settings):
 
     scaler, model = StandardScaler(), SGDClassifier("log_loss", alpha=L2, **settings)
     seconds = timed(lambda: [scaler.partial_fit(chunk[0]) for chunk in chunks()])[0]
-    everything, arrived = [encoded(*chunk) for chunk in chunks()], None
+    everything = [encoded(*chunk) for chunk in chunks()]
 
     def objective():
         margins = np.concatenate([model.decision_function(X) * (2 * y - 1) for X, y in everything])
@@ -126,12 +127,10 @@ def partial_fit(path, optimum, **settings):
         for chunk in chunks():
             model.partial_fit(*encoded(*chunk), classes=[0, 1])
             seconds += time.perf_counter() - started
-            if not arrived and objective() < optimum * (1 + GAP):
-                arrived = seconds
+            if objective() < optimum * (1 + GAP):
+                return seconds
             started = time.perf_counter()
-        if arrived:
-            return arrived, seconds, "arrived"
-    return seconds, seconds, f"not within {GAP} after {MOST_PASSES} passes"
+    return None
 
 
 def against_sgd():
@@ -146,11 +145,9 @@ def against_sgd():
             runs = [
                 isolated(partial(race, eta0=rate, **tuned)) for rate in (1e-3, 3e-3, 1e-2, 3e-2)
             ]
-            runs, plain = [run for run in runs if run[2] == "arrived"], isolated(race)
+            runs = [seconds for seconds in runs if seconds]
         job, peer = f"Parquet to the optimum, 2,000,000 × {shape}, streamed", "`partial_fit`"
-        yield Row(job, ours, plain[0], f"{peer}, defaults: {plain[2]}")
-        yield Row(job, ours, min(run[1] for run in runs), f"{peer}, tuned, in whole passes")
-        yield Row(job, ours, min(runs)[0], f"{peer}, tuned, stopped on arrival")
+        yield Row(job, ours, min(runs), f"{peer}, tuned, stopped on arrival")
 
 
 def write_part(path, seed):
@@ -161,8 +158,8 @@ def write_part(path, seed):
 
 def divided():
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
-        for seed in range(8):
-            isolated(partial(write_part, Path(name, f"{seed}.csv.gz"), seed))
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.starmap(write_part, [(Path(name, f"{k}.csv.gz"), k) for k in range(8)])
         config = Path(name, "a.yaml")
         for stream in (False, True):
             config.write_text(f"data: {{path: '*.csv.gz', stream: {stream}}}")

@@ -51,9 +51,7 @@ def fit_peer(path, solver, tol):
 
 def mixed():
     with tempfile.TemporaryDirectory() as name:
-        large, small = Path(name, "a.csv"), Path(name, "b.csv")
-        isolated(partial(write, large, 1_000_000))
-        isolated(partial(write, small, 100_000))
+        isolated(partial(write, large := Path(name, "a.csv"), 1_000_000))
         seconds, memory = min(isolated(lambda: fit_ours(config_for(large))[:2]) for _ in range(2))
         # Each peer stops at scikit-learn's default tolerance, or sooner.
         peers = {
@@ -64,8 +62,6 @@ def mixed():
         peer, job = f"pandas, `ColumnTransformer`, {solver}", "CSV to model, 1,000,000 × 36"
         yield Row(job, seconds, peers[solver][0], peer)
         yield Row("The same, peak memory", memory, peers[solver][1], peer, "GB")
-        tenth = min(isolated(lambda: fit_ours(config_for(small))[0]) for _ in range(2))
-        yield Row(job, seconds, 12 * tenth, "12 times logreg on a tenth of the rows")
 
 
 def predict():

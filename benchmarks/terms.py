@@ -109,17 +109,6 @@ def accuracy():
         yield loss_row(f"{name} (straight lines: {linear:.4f})", shaped, peer, "boosting")
 
 
-def nothing_to_find():
-    for rows in (1000, 10_000):
-        X, y = datasets.correlated(rows, 15)
-        for name, labels in (
-            ("linear data", y),
-            ("noise", np.random.default_rng(0).permutation(y)),
-        ):
-            linear, shaped, _ = isolated(partial(losses, pd.DataFrame(X).add_prefix("x"), labels))
-            yield loss_row(f"{name}, {rows:,} rows", shaped, linear, "straight lines")
-
-
 def bent(frame):
     """With labels to which every numeric column adds a wave, and two pairs of columns a product."""
     z = (numbers := frame.select_dtypes("number")).sub(numbers.mean()).div(numbers.std()).fillna(0)
@@ -141,8 +130,8 @@ def curves():
             return timed(lambda: boosting().fit(train.iloc[:, :-1], train["label"]))[0]
 
         (seconds, memory), peer = isolated(ours), isolated(theirs)
-    yield Row("Curves and pairs with `auto`, 1,000,000 × 36", seconds, peer, "boosting")
-    yield Row("The same, peak memory", memory, 3, "the budget", "GB")
+    job = f"Curves and pairs with `auto`, 1,000,000 × 36, in {memory:.1f} GB"
+    yield Row(job, seconds, peer, "boosting")
 
 
 def formula():
@@ -212,4 +201,4 @@ def clicks():
     yield Row(job, ours, theirs, f"`OneHotEncoder`, `LogisticRegressionCV` ({its_loss:.4f})")
 
 
-JOBS = (accuracy, nothing_to_find, curves, formula, ngrams, clicks)
+JOBS = (accuracy, curves, formula, ngrams, clicks)

@@ -43,23 +43,30 @@ def descend(
     fixed: Floats | None = None,
     watch: Callable[[Point], None] = lambda point: None,
 ) -> tuple[Point, float]:
-    """Until the decrement, which it also gives, is small `enough`. `fixed` · β stays as it is."""
+    """Until the decrement, which it also gives, is small `enough`. `fixed` · β stays as it is.
+
+    Rows of high leverage make the Hessian up to twice the information, where whole steps would
+    swing to and fro. So each has the length that would have suited the one before.
+    """
+    length = 1.0
     for _ in range(MOST_STEPS):
         information = problem.information(point.coefficients)
         step = -information.solve(point.gradient)
         if fixed is not None:
             along = information.solve(fixed)
             step -= np.linalg.solve(fixed @ along.T, fixed @ step[0]) @ along
-        direction = Direction(
-            step := problem.identified(step), -float(np.vdot(step, point.gradient))
-        )
-        if not (
-            found := direction.decrement > enough
-            and line_search(problem, point, direction, MOST_TRIALS)
+        decrement = -float(np.vdot(step := problem.identified(step), point.gradient))
+        direction = Direction(length * step, length * decrement)
+        if decrement <= enough or not (
+            found := line_search(problem, point, direction, MOST_TRIALS)
         ):
             break
+        taken = found.coefficients - point.coefficients
+        curvature = float(np.vdot(taken, found.gradient - point.gradient)) * decrement
+        suited = float(np.vdot(taken, point.gradient)) ** 2 / curvature if curvature > 0 else 1
+        length = float(problem.rows.agreed(np.clip([suited], 0.2, 5))[0])
         watch(point := found)
-    return point, direction.decrement
+    return point, decrement
 
 
 def _widened(coefficients: Floats, kept: Mask) -> Floats:
