@@ -28,16 +28,20 @@ class Profile:
         return float(special.chdtrc(1, self.deviance(direction[None])))
 
     def end(self, direction: Floats, sign: int) -> float:
-        """Where direction · β makes that rise Z², by Newton's method on its root, in a bracket."""
+        """Where direction · β makes that rise Z², by Newton's method on its root, in a bracket.
+
+        NaN if the information vanishes on the way there.
+        """
         estimate, point = float(direction @ self.best.coefficients[0]), self.best
         variance = (
             direction @ self.problem.information(point.coefficients).solve(direction[None])[0]
         )
         near, far, distance = 0.0, np.inf, Z * float(np.sqrt(variance / self.problem.count))
         for _ in range(MOST_STEPS):
-            point = self._lowest(direction[None], np.array([estimate + sign * distance]), point)
-            if abs((root := np.sqrt(self._rise(point))) - Z) < CLOSE:
+            trial = self._lowest(direction[None], np.array([estimate + sign * distance]), point)
+            if abs((root := np.sqrt(self._rise(trial))) - Z) < CLOSE:
                 break
+            point = trial if np.isfinite(root) else point
             near, far = (distance, far) if root < Z else (near, distance)
             along = self.problem.information(point.coefficients).solve(direction[None])[0]
             slope = (
@@ -45,7 +49,7 @@ class Profile:
             )
             distance += min((Z - root) / slope, distance) if slope > 0 else distance
             distance = distance if near < distance < far else (near + far) / 2
-        return estimate + sign * distance
+        return estimate + sign * distance if np.isfinite(root) else np.nan
 
     def _lowest(self, directions: Floats, values: Floats, start: Point) -> Point:
         """The best point where directions · β = values."""

@@ -85,7 +85,9 @@ class FirthProblem(Problem):
     def at(self, coefficients: Floats, dtype: Any = np.float64) -> Point:
         """The penalty's gradient is Σ hᵢ (pᵢ − ½) xᵢ / count, where h are the leverages."""
         plain, factor = super().at(coefficients), self.information(coefficients)
-        whitening = solve_triangular(factor.triangle, np.diag(factor.scale), lower=True)
+        whitening = solve_triangular(
+            factor.triangle, np.diag(factor.scale), lower=True, check_finite=False
+        )
         _, gradient = self.rows.sum(_leverage_term, np.vstack([coefficients, whitening]))
         half_log_determinant = np.log(factor.triangle.diagonal() / factor.scale).sum()
         value = plain.value - half_log_determinant / self.count
