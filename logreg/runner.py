@@ -151,7 +151,7 @@ def _assist(prepared: Prepared, out: Path | None, terminal: Terminal) -> Run:
 def _started(prepared: Prepared) -> Iterator[Devices]:
     with start_strategy(prepared.config.strategy, prepared.work) as devices:
         if devices.team.size > 1:
-            preflight.refuse_different(prepared, devices)
+            preflight.refuse_different(prepared, devices.team)
         yield devices
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from logreg.config import Config
 from logreg.data.counts import may_be_counts
 from logreg.errors import DataError, listed
 from logreg.experiment.prepare import Prepared, checksum
-from logreg.strategies import Devices
+from logreg.runtime.team import Team
 from logreg.training.exact.optimum import INNER_FOLDS
 
 
@@ -48,20 +49,35 @@ def rehearse(prepared: Prepared) -> None:
         build_callback(settings, optimizer)
 
 
-def refuse_different(prepared: Prepared, devices: Devices) -> None:
+def refuse_different(prepared: Prepared, team: Team) -> None:
     """Workers compare all that shapes the sums."""
     config, matrix = prepared.config, prepared.train.matrix
+    facts = _settings(config), prepared.classes.positive, prepared.fingerprint
+    by_row = [(rows.weights, rows.units, rows.times) for rows in prepared.dataset.splits.values()]
+    arrays = [a for each in ((matrix.shift, matrix.scale), *by_row) for a in each if a is not None]
+    _refuse_unequal(checksum(arrays, zlib.crc32(repr(facts).encode())), team)
+
+
+def refuse_other_readings(config: Config, team: Team) -> None:
+    """Before workers read together, since other settings would put them out of step."""
+    own = {"path", "test_path", "validation_path", "url", "sha256", "stream"}
+    data = config.data.model_dump_json(exclude=own)
+    held_out = config.data.test_path is None, config.data.validation_path is None
+    _refuse_unequal(zlib.crc32(repr((_settings(config), data, held_out)).encode()), team)
+
+
+def _settings(config: Config) -> tuple[object, ...]:
     settings = config.model_dump_json(
         include={"seed", "features", "model", "loss", "optimizer", "training", "evaluation"},
         exclude={"loss": {"name"}, "training": {"callbacks", "checkpoint_seconds"}},
     )
-    own_code = Path(config.loss.name).name, len(config.training.callbacks)
-    facts = settings, own_code, config.data.seed, prepared.classes.positive, prepared.fingerprint
-    by_row = [(rows.weights, rows.units, rows.times) for rows in prepared.dataset.splits.values()]
-    arrays = [a for each in ((matrix.shift, matrix.scale), *by_row) for a in each if a is not None]
-    checksums = devices.team.each(checksum(arrays, zlib.crc32(repr(facts).encode())))
-    if others := [index for index, own in enumerate(checksums) if own != checksums[0]]:
-        devices.team.part()
+    return settings, Path(config.loss.name).name, len(config.training.callbacks), config.data.seed
+
+
+def _refuse_unequal(own: int, team: Team) -> None:
+    checksums = team.each(own)
+    if others := [index for index, each in enumerate(checksums) if each != checksums[0]]:
+        team.part()
         raise DataError(
             f"The data or config of worker {listed(others)} differs from the chief's. Give "
             "every worker the same. Only paths and the strategy section may differ."

@@ -1,6 +1,7 @@
 """Who reads the data: each worker its own share, or every worker all of it."""
 
 from logreg.config import Config
+from logreg.experiment.preflight import refuse_other_readings
 from logreg.runtime.team import ALONE, Team
 from logreg.strategies import start_strategy
 
@@ -17,4 +18,5 @@ def readers_of(config: Config) -> tuple[Team, tuple[str, ...]]:
     if reason := next((reason for reason, holds in obstacles.items() if holds), None):
         return ALONE, (f"Every worker reads all the data, as {reason}.",)
     with start_strategy(config.strategy) as devices:
+        refuse_other_readings(config, devices.team)
         return devices.team, ()

@@ -35,13 +35,14 @@ def together(monkeypatch, new_path):
         monkeypatch.setattr(f"logreg.{module}.start_strategy", started)
     monkeypatch.setattr("logreg.runner.is_chief", lambda _: local.team.is_chief)
 
-    def train(size, config):
+    def train(size, config, last_only=None):
         out = new_path()
 
         def work(team):
             local.team = team
             try:
-                return logreg.train(config, {"strategy": "multi_worker"}, out=out)
+                own = (last_only or {}) if team.index == size - 1 else {}
+                return logreg.train(config, {"strategy": "multi_worker"} | own, out=out)
             except logreg.DataError as error:
                 return error
 
@@ -166,6 +167,21 @@ def test_all_workers_name_the_part_that_one_of_them_refuses(damage, message, tog
     folder = in_parts(awkward_table(), new_path())
     damage(awkward_table()[600:]).to_csv(folder / "part3.csv", index=False)
     assert all(message in str(error) for error in together(3, {"data": {"path": folder}}))
+
+
+@pytest.mark.parametrize(
+    ("shared", "other"),
+    [({}, {"data.test": 0.3}), ({}, {"loss.l2": 0}), ({"loss.l2": 0}, {"features.scale": "none"})],
+)
+def test_workers_with_other_settings_are_refused(shared, other, together, new_path):
+    config = {"data": {"path": in_parts(awkward_table()[["x", "y"]], new_path())}} | shared
+    assert all("worker 1 differs" in str(error) for error in together(2, config, other))
+
+
+def test_workers_with_other_files_are_refused(together, new_path):
+    mine, yours = (in_parts(awkward_table(seed)[["x", "y"]], new_path()) for seed in (0, 1))
+    errors = together(2, {"data": {"path": mine}}, {"data.path": yours})
+    assert all("files that worker 1 finds differ" in str(error) for error in errors)
 
 
 def test_what_cannot_be_divided_says_so(together, new_path, table):

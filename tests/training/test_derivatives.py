@@ -55,9 +55,10 @@ def test_each_losses_gradient(loss, outputs):
 
 
 def test_the_penaltys_gradient():
-    penalty, (kernel, direction) = Penalty(0.3, 0.2), np.random.default_rng(0).normal(size=(2, 9))
+    penalty = Penalty(0.3, 0.2)
+    kernel, direction = np.random.default_rng(0).normal(size=(2, 3, 9))
     slope = along(lambda W: penalty.value(np, W), kernel, direction)
-    assert penalty.subgradient(np, kernel) @ direction == pytest.approx(slope)
+    assert np.vdot(penalty.subgradient(np, kernel), direction) == pytest.approx(slope)
 
 
 def test_firths_gradient():

@@ -44,8 +44,8 @@ class Verdict:
             return cls(column)
         if column.values is None or (column.role == "identifier" and not is_stated):
             return None
-        values = column.values
-        bare = replace(column, values=detached(values[:0]))
+        values, is_number = column.values, column.role in ("numeric", "time of day")
+        bare = replace(column, values=np.zeros(0) if is_number else detached(values[:0]))
         if column.role == "date":
             return cls(bare, ends=np.array([np.fmin.reduce(values), np.fmax.reduce(values)]))
         if is_stated or column.role in ("vector", "time of day"):

@@ -27,7 +27,7 @@ class DividedTable(RawTable):
 
     division: Share
 
-    @property
+    @cached_property
     def share(self) -> Share:
         return self.division
 
@@ -55,11 +55,11 @@ def read_divided(source: Paths, request: Request, team: Team) -> RawTable:
     """As `read_table` would give it to one worker."""
     files = table_files(source, request)
     pieces = [(file, group, size) for file in files for group, size in enumerate(_sizes(file))]
-    listings = team.gathered([(file.name, size) for file, _, size in pieces])
+    listings = team.gathered([size for _, _, size in pieces])
     if others := [index for index, own in enumerate(listings) if own != listings[0]]:
         raise DataError(
             f"{name_of(source)}: the files that worker {listed(others)} finds differ from the "
-            "chief's, in their names or sizes. Give every worker the same."
+            "chief's, in their number or sizes. Give every worker the same."
         )
     if len(pieces) < 2:
         raw = read_table(source, request)
@@ -99,9 +99,8 @@ class _Outline:
 
     @classmethod
     def of(cls, own: RawTable, files: list[Path]) -> Self:
-        starts = [
-            (n, files.index(file)) for n, file in getattr(own.place, "parts", [(0, files[0])])
-        ]
+        positions = {file: position for position, file in enumerate(files)}
+        starts = [(n, positions[file]) for n, file in getattr(own.place, "parts", [(0, files[0])])]
         place, cells = str(files[starts[0][1]]), own.cells.schema.empty_table()
         heading = replace(own, place=place, cells=cells, numbers=own.numbers[:0], storage=MEMORY)
         return cls(heading, len(own), int(own.numbers[-1]), starts)

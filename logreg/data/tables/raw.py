@@ -71,7 +71,7 @@ class RawTable:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    @property
+    @cached_property
     def share(self) -> Share:
         return Share.whole(len(self))
 
