@@ -80,7 +80,7 @@ def _csv(table: pa.Table, header: bool) -> Any:
             return column
         # Comparing is twenty times as fast, and every formula sorts into one of these two ranges.
         signs = pc.and_(pc.greater_equal(column, "="), pc.less(column, "A"))
-        may_run = pc.any(pc.or_(pc.less(column, "0"), signs)).as_py()
+        may_run = pc.any(pc.or_(pc.less(column, "."), signs)).as_py()
         return pc.replace_substring_regex(column, FORMULA, r"'\1") if may_run else column
 
     names = inert(pa.array(table.column_names, pa.string())).to_pylist()

@@ -4,6 +4,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import optimize
 
+from logreg.training.exact.collinearity import independent
 from tests.samples import blobs
 
 UNPENALISED = {"loss": {"l2": 0}}
@@ -70,6 +71,16 @@ def test_a_collinear_term_is_named_and_leaves_the_others_alone(table, train):
     run = train(table(X.assign(d=2 * X.a - X.b + 1, y=y)) | UNPENALISED)
     assert run.metrics["fit"]["collinear"] == ["d"] and np.isnan(coefficients(run).estimate[4])
     pd.testing.assert_frame_equal(coefficients(run)[:4], plain, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_collinearity_is_found_after_nearly_equal_columns_and_in_wide_data(seed):
+    rng = np.random.default_rng(seed)
+    cost, profit = rng.normal(size=(2, 500)) * [[1000], [1]]
+    accounts = np.column_stack([cost, cost + profit, profit, np.ones(500)])
+    assert independent(accounts.T @ accounts).tolist() == [True, True, False, True]
+    wide = np.column_stack([rng.random((60, 150)) * (rng.random((60, 150)) < 0.2), np.ones(60)])
+    assert independent(wide.T @ wide).sum() == np.linalg.matrix_rank(wide)
 
 
 def is_separated(X, y):

@@ -20,6 +20,8 @@ from logreg.training.exact.solver import Solution
 MOST_STEPS = 1000
 DECREMENT = 1e-16
 """Fisher scoring converges only linearly, so its steps must be far below the tolerance."""
+NEAR, TRIALS_WHEN_NEAR = 1e-6, 5
+"""Below this decrement, a step that needs more trials is lost in the determinant's rounding."""
 
 
 def solve_firth(rows: RowSums, count: float, watch: Callable[[Point], None]) -> Solution:
@@ -57,9 +59,8 @@ def descend(
             step -= np.linalg.solve(fixed @ along.T, fixed @ step[0]) @ along
         decrement = -float(np.vdot(step := problem.identified(step), point.gradient))
         direction = Direction(length * step, length * decrement)
-        if decrement <= enough or not (
-            found := line_search(problem, point, direction, MOST_TRIALS)
-        ):
+        trials = MOST_TRIALS if decrement > NEAR else TRIALS_WHEN_NEAR
+        if decrement <= enough or not (found := line_search(problem, point, direction, trials)):
             break
         taken = found.coefficients - point.coefficients
         curvature = float(np.vdot(taken, found.gradient - point.gradient)) * decrement
