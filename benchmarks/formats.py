@@ -112,9 +112,11 @@ def keras_on_images(folder, accuracy):
     """Decoded once, cached, and stopped as soon as it is within half a point of `accuracy`."""
     import keras
 
+    keras.utils.disable_interactive_logging()
+
     def train():
         options = {"color_mode": "grayscale", "image_size": (28, 28), "batch_size": 128}
-        options |= {"validation_split": 0.2, "subset": "both", "seed": 0, "verbose": False}
+        options |= {"validation_split": 0.2, "subset": "both", "seed": 0}
         both = keras.utils.image_dataset_from_directory(folder, **options)
         rows, held = (part.cache() for part in both)
         layers = keras.layers

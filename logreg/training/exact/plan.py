@@ -22,8 +22,10 @@ FACTORING_PER_ENTRY = 3000
 FACTORINGS_UNDER_L1 = 30
 """Each change of the non-zeros needs a new one."""
 SAMPLE_SHARE, SAMPLE_ROWS_A_COEFFICIENT, LEAST_SAMPLE_ROWS = 1 / 20, 40, 2000
-FLOPS_AN_ENTRY, SPARSE_GRAM_COST, LEAST_DIAGONAL_STEPS = 12, 4, 40
+FLOPS_AN_ENTRY, SPARSE_GRAM_COST, LEAST_DIAGONAL_STEPS = 12, 4, 14
 """The first two give a Hessian's cost in passes, for dense and for sparse rows."""
+ENTRIES_A_STEP = 200_000
+"""Python's own work in a step takes as long as a pass over this many."""
 SLOW = 1 / 8
 """A step that leaves more than this share of the decrement is slow."""
 
@@ -62,9 +64,8 @@ class Plan:
         sample = max(int(SAMPLE_SHARE * size.rows), least)
         is_tall = whole and size.rows >= 4 * sample
         by_row = min(count**2 / FLOPS_AN_ENTRY, SPARSE_GRAM_COST * (size.entries / size.rows) ** 2)
-        worth = int(
-            (size.rows * by_row + count**3 / FLOPS_AN_ENTRY) / max(size.entries * outputs, 1)
-        )
+        a_step = size.entries * outputs + ENTRIES_A_STEP
+        worth = int((size.rows * by_row + count**3 / FLOPS_AN_ENTRY) / a_step)
         return cls(
             diagonal_steps=worth if whole and not is_tall and worth >= LEAST_DIAGONAL_STEPS else 0,
             approaches=size.rows * count**2 > NEWTON_THROUGHOUT_UP_TO,
