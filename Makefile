@@ -3,13 +3,17 @@ CONFIG ?= configs/mnist_softmax.yaml
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: train test test-jax test-wheel test-lowest check tensorboard bench docs
+.PHONY: train test test-timeouts test-jax test-wheel test-lowest check tensorboard bench docs
 
 train: .venv/installed
 	$(BIN)/logreg train "$(CONFIG)" $(SET)
 
 test: .venv/installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not timeouts"
+
+# Workers that die, freeze or never come. These tests wait for the real limits.
+test-timeouts: .venv/installed-dev
+	$(BIN)/pytest -m timeouts
 
 # The trainers' contract, on JAX, where neither TensorFlow nor the workbook reader is installed.
 test-jax: .venv-jax/installed

@@ -79,6 +79,7 @@ def test_two_workers_give_the_model_of_one_and_only_the_chief_writes(worker, tmp
         assert_same_model(logreg.load(tmp_path / "worker0" / name), run)
 
 
+@pytest.mark.timeouts
 def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     worker, long_run, tmp_path, train
 ):
@@ -105,6 +106,7 @@ def test_a_killed_and_a_stalled_worker_end_the_other_and_the_run_resumes(
     assert_same_model(logreg.load(tmp_path / "run"), train(long_run))
 
 
+@pytest.mark.timeouts
 def test_a_worker_that_lives_but_stops_taking_part_ends_the_other(worker, long_run, tmp_path):
     (tmp_path / "nap.py").write_text(
         "import keras, time\n"
@@ -114,6 +116,7 @@ def test_a_worker_that_lives_but_stops_taking_part_ends_the_other(worker, long_r
     assert_ends(processes[1], 1, "has not answered")
 
 
+@pytest.mark.timeouts
 def test_a_worker_that_dies_while_reading_ends_the_other(worker, tmp_path, customers):
     parts = in_parts(customers, tmp_path / "parts", cuts=(0, 150, 300))
     (tmp_path / "a.yaml").write_text(f"data: {{path: {parts}}}\nstrategy: multi_worker")
@@ -152,10 +155,12 @@ def test_a_machine_with_a_public_address_must_be_told_to_trust_its_network(worke
     assert_ends(worker(0, "-c", check), 0)
 
 
+@pytest.mark.timeouts
 def test_a_worker_that_never_starts_is_named(worker, long_run):
     assert_ends(worker(0, *train_command("strategy.timeout=1")), 1, "127.0.0.1:2223 within 1 s")
 
 
+@pytest.mark.timeouts
 def test_a_worker_that_opens_its_port_and_never_joins_ends_the_other(worker, long_run):
     worker(0, "-c", "import socket, time; s = socket.create_server(('', 2222)); time.sleep(60)")
     assert_ends(worker(1, *train_command("strategy.timeout=1")), 1, "did not join")
