@@ -6,20 +6,21 @@ import re
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from logreg import runner
 from logreg.config import Config, load_config, to_yaml
+from logreg.config.keras_arguments import FILE_ARGUMENTS
 from logreg.config.schema import Data, Features
 from logreg.data.dataset import Dataset
 from logreg.data.labels import Classes
 from logreg.data.loading import load_splits
 from logreg.errors import ConfigError, DataError, TrainingError
 from logreg.experiment.finished import Run, load
-from logreg.experiment.holdout import default_test
+from logreg.experiment.holdout import changed, default_test
 from logreg.experiment.preflight import refuse_impossible
 from logreg.experiment.prepare import prepare
 from logreg.reporting.terminal import Terminal
@@ -136,9 +137,21 @@ def _run(trial: Trial, parent: Path) -> tuple[Run, bool]:
     folder = RunFolder(parent / f"{readable[:80].lstrip('.')}_{digest}")
     if folder.is_finished:
         return load(folder.path), False
+    prepared = replace(prepared, config=_with_own_files(prepared.config, digest))
     if (folder.path / STARTED).exists():
         return runner.proceed(prepared, folder, folder.started_with(), quiet), True
     return runner.start(prepared, RunFolder.claim(folder.path, config.name), quiet), True
+
+
+def _with_own_files(config: Config, digest: str) -> Config:
+    """Else trials would overwrite each other's logs and checkpoints."""
+    callbacks = []
+    for callback in config.training.callbacks:
+        key = FILE_ARGUMENTS.get(callback.name)
+        path = Path(callback.arguments[key]) if key else Path()
+        own = {key: str(path.with_name(f"{digest}_{path.name}"))} if key else {}
+        callbacks.append(callback.model_copy(update=own))
+    return changed(config, "training", callbacks=tuple(callbacks))
 
 
 def _show_ranking(finished: list[tuple[Trial, Run]], terminal: Terminal) -> list[tuple[Trial, Run]]:

@@ -146,3 +146,4 @@ CALLBACKS = {
     "csv_logger": Signature("CSVLogger", {"separator": str, "append": bool}, {"filename": str}),
     "terminate_on_nan": Signature("TerminateOnNaN"),
 }
+FILE_ARGUMENTS = {"csv_logger": "filename", "model_checkpoint": "filepath"}

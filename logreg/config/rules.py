@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from logreg.config.formula import parse
+from logreg.config.keras_arguments import FILE_ARGUMENTS
 from logreg.config.plugins import file_of, is_plugin
 from logreg.config.schema import (
     ADAPTERS,
@@ -197,9 +198,9 @@ def _callback_conflicts(callback: Callback, config: Config) -> Iterator[Objectio
         config.optimizer.learning_rate, Schedule
     ):
         yield objection("which cannot change the schedule in optimizer.learning_rate. Keep one.")
-    if callback.name not in ("csv_logger", "model_checkpoint"):
+    if callback.name not in FILE_ARGUMENTS:
         return
-    name = str(callback.arguments.get("filename") or callback.arguments.get("filepath"))
+    name = str(callback.arguments.get(FILE_ARGUMENTS[callback.name]))
     if callback.name == "model_checkpoint":
         logs = ("epoch", "loss", "accuracy", "cost", "learning_rate", "val_loss", "val_accuracy")
         has_validation = data.validation or data.validation_path

@@ -7,7 +7,8 @@ import pytest
 
 import logreg
 from logreg import runner
-from logreg.config import load_config
+from logreg.commands.sweep import sweep
+from logreg.config import load_config, to_yaml
 from logreg.reporting.terminal import Terminal
 from logreg.store import checkpoints
 from tests.samples import blobs
@@ -56,6 +57,20 @@ def test_folds_and_threshold_searches_leave_callbacks_files_alone(config, train,
     kernel = keras.saving.load_model("kept.keras", compile=False).get_weights()[0]
     np.testing.assert_allclose(kernel.T, run.predictor.coefficients[:, :-1])
     assert (tmp_path / "diary.txt").read_text() == "began "
+
+
+def test_each_trial_of_a_sweep_keeps_its_own_files(config, tmp_path):
+    settings = config({"name": "csv_logger", "filename": "log.csv"})
+    (source := tmp_path / "a.yaml").write_text(to_yaml(load_config(settings)))
+    rates = ["optimizer.learning_rate=0.01,0.1,1", "training.epochs=2"]
+    runs = sweep(source, rates, tmp_path / "sweep", Terminal(quiet=True))["runs"]
+    assert len(runs) == len(list(tmp_path.glob("*log.csv"))) == 3
+    for folder in runs:
+        logged, history = (
+            pd.read_csv(f"{folder[-8:]}_log.csv"),
+            pd.read_csv(f"{folder}/history.csv"),
+        )
+        np.testing.assert_allclose(logged.loss, history.loss)
 
 
 def test_folds_repeat_a_callback_that_shapes_the_fit(config, train):
