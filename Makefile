@@ -1,4 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
+# adelie, a peer in the benchmarks, has no build for Python 3.13 or later.
+OLDER_PYTHON ?= python3.11
 CONFIG ?= configs/mnist_softmax.yaml
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
@@ -54,7 +56,7 @@ docs: .venv/installed
 	touch $@
 
 .venv-adelie/installed:
-	$(PYTHON) -m venv .venv-adelie
+	$(OLDER_PYTHON) -m venv .venv-adelie
 	.venv-adelie/bin/python -m pip install --quiet adelie==1.1.52
 	touch $@
 

@@ -37,12 +37,12 @@ def objective(model, X, y, l2, l1):
 def scikit_learn(solver, rows, l2, l1, tol):
     # liblinear penalises the intercept, unless its column is made large.
     return linear_model.LogisticRegression(
-        C=1 / (rows * (l2 + l1)),
+        alpha=rows * (l2 + l1),
         l1_ratio=l1 / (l2 + l1),
         solver=solver,
         tol=tol,
         max_iter=10_000,
-        intercept_scaling=100 if solver == "liblinear" else 1,
+        **({"intercept_scaling": 100} if solver == "liblinear" else {}),
     )
 
 
@@ -64,6 +64,7 @@ def peers(X, y, l2, l1):
     """Each with the layouts and types that may suit it, the likely winners first."""
     binary, wide = y.max() == 1, X.shape[1] * int(y.max()) > 2000
     solvers = ["newton-cholesky"] * (not wide) + ["newton-cg", "lbfgs", "sag"] if not l1 else []
+    solvers += ["newton-cd-gram"] * (not wide) + ["newton-cd"]
     solvers += ["liblinear"] * int(binary and not (l1 and l2)) + ["saga"]
     if not (binary or l1):  # There they take many times as long as the others.
         solvers = [solver for solver in solvers if not solver.startswith("sag")]

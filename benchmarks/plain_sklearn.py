@@ -24,7 +24,7 @@ def encoder():
 
 
 def model(rows, l2, solver="newton-cg", tol=1e-4):
-    regression = linear_model.LogisticRegression(C=1 / (l2 * rows), solver=solver, tol=tol)
+    regression = linear_model.LogisticRegression(alpha=l2 * rows, solver=solver, tol=tol)
     return pipeline.make_pipeline(encoder(), regression)
 
 
@@ -73,7 +73,7 @@ def sweep(path, *penalties):
     from sklearn.model_selection import GridSearchCV
 
     X, y = read(path)
-    grid = {"logisticregression__C": [1 / (float(l2) * len(y)) for l2 in penalties]}
+    grid = {"logisticregression__alpha": [float(l2) * len(y) for l2 in penalties]}
     GridSearchCV(model(len(y), 1), grid, scoring="neg_log_loss").fit(X, y)
 
 

@@ -189,7 +189,7 @@ def clicks():
     def peer():
         encoder = OneHotEncoder(handle_unknown="ignore")
         model = LogisticRegressionCV(
-            Cs=np.logspace(-2, 1, 7), cv=3, scoring="neg_log_loss", max_iter=999
+            alphas=np.logspace(2, -1, 7), cv=3, scoring="neg_log_loss", max_iter=999
         )
         model.fit(encoder.fit_transform(train.iloc[:, :-1]), train["label"])
         return log_loss(test["label"], model.predict_proba(encoder.transform(test.iloc[:, :-1])))

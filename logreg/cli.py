@@ -216,7 +216,7 @@ def schema() -> None:
 
 
 @contextmanager
-def _output(as_json: bool) -> Iterator[tuple["Terminal", dict[str, Any]]]:
+def _output(as_json: bool) -> Iterator[tuple[Terminal, dict[str, Any]]]:
     """With `as_json`, standard output holds the result alone, whatever a callback prints."""
     from logreg.reporting.terminal import Terminal
 
@@ -226,7 +226,7 @@ def _output(as_json: bool) -> Iterator[tuple["Terminal", dict[str, Any]]]:
         print(json.dumps(result, indent=2))
 
 
-def _exit_unless_converged(run: "Run") -> None:
+def _exit_unless_converged(run: Run) -> None:
     """Separation is a finding about the data, not a failure: there is no optimum to reach."""
     if run.metrics["fit"]["converged"] is False and not run.metrics["fit"]["separation"]:
         raise TrainingError(f"The fit did not converge. Its files are in {run.folder}.")

@@ -93,7 +93,7 @@ def start(prepared: Prepared, folder: RunFolder, terminal: Terminal) -> Run:
         with folder.writing():
             folder.start(to_yaml(prepared.config), prepared.fingerprint)
             return _execute(prepared, folder, terminal)
-    except (ConfigError, DataError):
+    except ConfigError, DataError:
         folder.discard()
         raise
 

@@ -49,7 +49,7 @@ def test_bad_input_raises_the_public_errors():
 def test_c_means_what_it_does_in_scikit_learn(class_weight):
     (X, y), weights = blobs(), np.random.default_rng(0).uniform(0, 5, 203)
     ours = logreg.LogisticRegression(C=0.02, class_weight=class_weight).fit(X, y, weights)
-    peer = linear_model.LogisticRegression(C=0.02, class_weight=class_weight, tol=1e-10)
+    peer = linear_model.LogisticRegression(alpha=50, class_weight=class_weight, tol=1e-10)
     np.testing.assert_allclose(ours.coef_, peer.fit(X, y, weights).coef_, atol=1e-5)
     with pytest.raises(ValueError, match="not both"):
         logreg.LogisticRegression(l2=1, C=1).fit(X, y)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import yaml
 
@@ -13,8 +13,8 @@ from logreg.config.rules import conflicts, defaults, idle_settings
 from logreg.config.schema import Config
 from logreg.config.validation import convert_keras_arguments, validated
 
-Source: TypeAlias = str | PathLike[str] | Mapping[str, Any]
-Overrides: TypeAlias = Mapping[str, Any] | list[str]
+type Source = str | PathLike[str] | Mapping[str, Any]
+type Overrides = Mapping[str, Any] | list[str]
 
 
 def load_config(source: Source, *overrides: Overrides | None) -> Config:

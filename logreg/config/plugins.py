@@ -41,7 +41,7 @@ def users_code(reference: str, error_type: type[Exception]) -> Iterator[None]:
     sys.path.append(str(path.parent))
     try:
         yield
-    except (ConfigError, DataError):
+    except ConfigError, DataError:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)

@@ -242,7 +242,7 @@ def _data_conflicts(data: Data) -> Iterator[Objection]:
         yield Objection("data.separator", "must be one ASCII character, tab or space.")
     try:
         "a".encode(data.encoding or "utf-8")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         yield Objection("data.encoding", "is not a Python codec name, such as utf-8 or cp1250.")
 
 

@@ -16,7 +16,7 @@ ROUNDING = 0.0051
 
 
 def may_be_counts(weights: Floats | None) -> bool:
-    return weights is not None and weights.max() > 1 and not (weights % 1).any()
+    return bool(weights is not None and weights.max() > 1 and not (weights % 1).any())
 
 
 def by_frequency(rows: Rows, column: str) -> Rows:

@@ -8,11 +8,10 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-
-import pyarrow as pa
 
 from logreg.config.sources import NO_DATA, Paths, files_in, is_pattern, paths_of
 from logreg.errors import DataError, listed, nearest
@@ -61,7 +60,14 @@ def reading(path: Path) -> Iterator[None]:
         match = nearest(path.name, neighbours)
         advice = f"Did you mean {match}?" if match else "Check the path."
         raise DataError(f"{path}: there is no such file. {advice}") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile):
+    except (
+        EOFError,
+        zlib.error,
+        gzip.BadGzipFile,
+        lzma.LZMAError,
+        zstd.ZstdError,
+        zipfile.BadZipFile,
+    ):
         raise DataError(f"{path}: the file is damaged or cut short. Copy it again.") from None
     except OSError as error:
         raise DataError(f"{path}: cannot read it: {error.strerror or error}.") from None
@@ -137,7 +143,8 @@ UNPACKERS: dict[str, Callable[[Path], Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zip": _zipped,
-    **dict.fromkeys((".zst", ".zstd"), lambda path: pa.input_stream(path.open("rb"), "zstd")),
+    ".zst": zstd.open,
+    ".zstd": zstd.open,
 }
 
 
@@ -169,5 +176,5 @@ def kind_of(start: bytes) -> str:
 
     try:
         return str(puremagic.magic_string(start)[0].name)
-    except (puremagic.PureError, IndexError):
+    except puremagic.PureError, IndexError:
         return "binary data"

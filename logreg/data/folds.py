@@ -61,7 +61,7 @@ def units_of(
 def shuffled_by_stratum(strata: Integers, rng: np.random.Generator) -> Integers:
     order = np.arange(len(strata), dtype=np.min_scalar_type(len(strata)))
     rng.shuffle(order)
-    return order[np.argsort(strata.astype(np.int16)[order], kind="stable")]
+    return np.asarray(order[np.argsort(strata.astype(np.int16)[order], kind="stable")])
 
 
 def time_rank(times: Floats) -> Integers:

@@ -40,7 +40,7 @@ class Summary(Section):
             bins: Any = {"levels": sizes[sizes >= 5].index[:MOST_LEVELS].tolist()}
         else:
             present = cells[~np.isnan(cells)]
-            edges = (
+            edges: Any = (
                 np.quantile(present, np.linspace(0, 1, BINS + 1), method="nearest")
                 if len(present)
                 else []
@@ -109,7 +109,7 @@ class Drift:
         some = _sample(self.encoder, inputs, rows, CHUNK_ROWS)
         for name, cells in _watched(self.encoder, some, self.summaries.patterns):
             counts = self.summaries.columns[name].binned(cells)
-            self.counts[name] = self.counts.get(name, 0) + counts * rows / max(counts.sum(), 1)
+            self.counts[name] = self.counts.get(name, 0) + counts * rows / max(int(counts.sum()), 1)
             if name not in self.medians and isinstance(cells, np.ndarray) and counts[:-1].any():
                 self.medians[name] = float(np.nanmedian(cells))
 

@@ -13,7 +13,7 @@ from logreg.evaluation.scores import Scores
 from logreg.runtime.arrays import Floats, Integers
 from logreg.runtime.threads import ahead, thread_count
 
-Interval = tuple[float, float]
+type Interval = tuple[float, float]
 
 
 def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
@@ -21,7 +21,7 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
         scores.labels, scores.weights if scores.are_counted else None, len(scores.confusion)
     )
     rarest, total = int(counts[counts > 0].min()), scores.weights.sum()
-    result = {}
+    result: dict[str, Interval] = {}
 
     def variance(influences: Floats) -> float:
         parts = influences * scores.weights
@@ -34,14 +34,15 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
         if (value := metrics[name]) is not None:
             spread = 0.0 if influences is None else variance(influences)
             has_spread = spread > 1e-20 and 0 < value < 1
-            result[name] = wilson(value, value * (1 - value) / spread if has_spread else size)
+            low, high = wilson(value, value * (1 - value) / spread if has_spread else size)
+            result[name] = float(low), float(high)
 
     correct = scores.labels == scores.predicted
     share("accuracy", (correct - (metrics["accuracy"] or 0)) / total, scores.count)
     for name, values in (("log_loss", scores.losses), ("brier", scores.squared_errors)):
         if (mean := metrics[name]) and len(values) > 1:
             # On the log scale, because a few confident mistakes skew the mean upward.
-            factor = np.exp(Z * np.sqrt(variance((values - mean) / total)) / mean)
+            factor = float(np.exp(Z * np.sqrt(variance((values - mean) / total)) / mean))
             result[name] = mean / factor, mean * factor
     share("roc_auc", _auc_influences(scores), rarest)
     judged = np.isin(scores.labels, scores.judged)
@@ -52,7 +53,7 @@ def intervals(scores: Scores, metrics: Metrics) -> dict[str, Interval]:
     )
     share("pr_auc", None, float(draws))
     share("f1", _f1_influences(scores), rarest)
-    return {name: (float(low), float(high)) for name, (low, high) in result.items()}
+    return result
 
 
 def _auc_influences(scores: Scores) -> Floats:

@@ -73,7 +73,7 @@ class Program:
         rng, choices = np.random.default_rng(0), defaultdict[str, list[Any]](list)
         for addend in self.addends:
             for part in (*addend.keys, *addend.factors):
-                for name, cells in _telling_cells(part, np.abs(addend.table).max(), rng):
+                for name, cells in _telling_cells(part, float(np.abs(addend.table).max()), rng):
                     choices[name] += cells
         raw, typed = dict[str, Array](), dict[str, Any]()
         for name, kind in self.kinds.items():

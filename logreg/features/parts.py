@@ -1,7 +1,6 @@
 """A logit as a sum of parts, each from a group of features."""
 
 from collections.abc import Hashable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +10,8 @@ from logreg.runtime.arrays import Floats, Integers
 
 SAMPLE_ROWS, MOST_WORK = 20_000, 2e7
 
-Group = TypeVar("Group", bound=Hashable)
 
-
-def numbered(groups: Sequence[Group]) -> tuple[list[Group], Integers]:
+def numbered[Group: Hashable](groups: Sequence[Group]) -> tuple[list[Group], Integers]:
     """The different groups in order, and each feature's position among them."""
     positions = {group: index for index, group in enumerate(dict.fromkeys(groups))}
     return [*positions], np.array([positions[group] for group in groups], np.int32)
@@ -28,7 +25,7 @@ def parts_of(matrix: Matrix, coefficients: Floats, positions: Integers) -> Float
     return np.asarray((values @ selector).toarray() if matrix.is_sparse else values @ selector)
 
 
-def spreads_of_parts(
+def spreads_of_parts[Group: Hashable](
     matrix: Matrix, coefficients: Floats, groups: Sequence[Group]
 ) -> dict[Group, float]:
     """Each part's standard deviation over a sample of the rows. Of a softmax, over classes too."""

@@ -4,7 +4,6 @@ The logits are a sum of `Addend`s.
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from logreg.runtime.arrays import Floats
 
@@ -62,7 +61,7 @@ class Levels:
     exact_case: bool
 
 
-Key: TypeAlias = Blank | Ranges | Calendar | Levels
+type Key = Blank | Ranges | Calendar | Levels
 
 
 @dataclass(frozen=True, eq=False)

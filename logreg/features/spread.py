@@ -19,7 +19,7 @@ class Spread(NamedTuple):
     squares: Floats
 
     @classmethod
-    def of(cls, pieces: Iterable[Floats], width: int) -> "Spread":
+    def of(cls, pieces: Iterable[Floats], width: int) -> Spread:
         """Of pieces of shape (features, rows)."""
         total = cls(*np.zeros((3, width)))
         with np.errstate(all="ignore"):
@@ -29,13 +29,13 @@ class Spread(NamedTuple):
                 total = total.plus(cls(rows, means, np.vecdot(deviations, deviations)))
         return total
 
-    def plus(self, other: "Spread") -> "Spread":
+    def plus(self, other: Spread) -> Spread:
         rows, gap = self.rows + other.rows, other.means - self.means
         share = other.rows / np.maximum(rows, 1)
         squares = self.squares + other.squares + self.rows * share * gap * gap
         return Spread(rows, self.means + share * gap, squares)
 
-    def of_all(self, share: Share, names: Sequence[str]) -> "Spread":
+    def of_all(self, share: Share, names: Sequence[str]) -> Spread:
         """Over all the workers."""
         with np.errstate(all="ignore"):
             total = reduce(Spread.plus, share.team.gathered(self))

@@ -23,7 +23,7 @@ class Span:
     knots: frozenset[float] = frozenset()
     are_levels: bool = False
 
-    def covers(self, other: "Span") -> bool:
+    def covers(self, other: Span) -> bool:
         if self.column != other.column or (self.are_levels and not self.degree):
             return self.column == other.column
         if self.functions != other.functions or self.are_levels != other.are_levels:
@@ -42,7 +42,8 @@ def is_nested(small: Encoder, large: Encoder) -> bool:
 
     def holds(outer: tuple[Span, ...], inner: tuple[Span, ...]) -> bool:
         return any(
-            all(map(Span.covers, order, inner)) and all(s.are_levels for s in order[len(inner) :])
+            all(map(Span.covers, order, inner, strict=False))
+            and all(s.are_levels for s in order[len(inner) :])
             for order in (itertools.permutations(outer) if len(inner) <= len(outer) < 7 else ())
         )
 

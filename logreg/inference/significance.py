@@ -51,8 +51,8 @@ def with_profiles(
         direction = to_own_units[column, kept]
         ends = [profile.end(direction, sign) for sign in (-1, 1)]
         profiles[:, 0, column] = *ends, profile.p_value(direction)
-    for name in {labels[column] for column in chosen if column < len(labels)}:
-        own = [index for index, column in enumerate(kept[:-1]) if labels[column] == name]
+    for name in {labels[column] for column in chosen.tolist() if column < len(labels)}:
+        own = [index for index, column in enumerate(kept[:-1].tolist()) if labels[column] == name]
         single = special.chdtri(1, profiles[2, 0, kept[own[0]]]) if len(own) == 1 else np.inf
         tests[name] = (
             len(own),

@@ -28,7 +28,7 @@ class Block(Protocol):
     def columns(self, chosen: Integers) -> Floats:
         """Dense, shape (chosen, rows)."""
 
-    def squared(self) -> "Block":
+    def squared(self) -> Block:
         """X with every entry squared."""
 
     def gram(self, factors: Floats) -> Floats:
@@ -55,12 +55,12 @@ class DenseBlock:
         return np.ascontiguousarray((self.values @ transposed).T)
 
     def rmatmul(self, responses: Floats) -> Floats:
-        return responses.astype(self.values.dtype, copy=False) @ self.values
+        return np.asarray(responses.astype(self.values.dtype, copy=False) @ self.values)
 
     def columns(self, chosen: Integers) -> Floats:
         return np.ascontiguousarray(self.values.take(chosen, axis=1).T)
 
-    def squared(self) -> "DenseBlock":
+    def squared(self) -> DenseBlock:
         return DenseBlock(np.square(self.values))
 
     def gram(self, factors: Floats) -> Floats:
@@ -82,7 +82,7 @@ class SparseBlock:
     transposed: Values
 
     @classmethod
-    def of(cls, data: Floats, indices: Values, pointers: Values, width: int) -> "SparseBlock":
+    def of(cls, data: Floats, indices: Values, pointers: Values, width: int) -> SparseBlock:
         # SciPy's constructors copy arrays that are views, so the parts are attached afterwards.
         rows = len(pointers) - 1
         pair = sparse.csr_array((rows, width)), sparse.csc_array((width, rows))
@@ -90,7 +90,7 @@ class SparseBlock:
             array.data, array.indices, array.indptr = data, indices, pointers
         return cls(*pair)
 
-    def with_data(self, data: Floats) -> "SparseBlock":
+    def with_data(self, data: Floats) -> SparseBlock:
         return self.of(data, self.values.indices, self.values.indptr, self.values.shape[1])
 
     def matmul(self, kernel: Floats) -> Floats:
@@ -102,7 +102,7 @@ class SparseBlock:
     def columns(self, chosen: Integers) -> Floats:
         return np.asarray(self.values[:, chosen].T.toarray(order="C"))
 
-    def squared(self) -> "SparseBlock":
+    def squared(self) -> SparseBlock:
         return self.with_data(np.square(self.values.data))
 
     def gram(self, factors: Floats) -> Floats:

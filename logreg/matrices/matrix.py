@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -27,7 +27,7 @@ PROBE_ROWS = 63
 FAR_FROM_ZERO = 8
 """A column is centred when its median is this many times its spread."""
 
-Sums: TypeAlias = tuple[Any, ...]
+type Sums = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Matrix:
             return np.asarray(sum(counts))
         return np.full(self.width, self.rows)
 
-    def take(self, rows: Integers | slice) -> "Matrix":
+    def take(self, rows: Integers | slice) -> Matrix:
         offsets = None if self.offsets is None else self.offsets[rows]
         if isinstance(rows, slice):
             if not (self.is_sparse and self.storage.on_disk):
@@ -89,7 +89,7 @@ class Matrix:
         values = self._copy(len(rows), lambda span: self.values[rows[span]])
         return replace(self, values=values, offsets=offsets)
 
-    def sample(self, count: int) -> "Matrix":
+    def sample(self, count: int) -> Matrix:
         """The same rows each time, from all over the matrix."""
         return self if self.rows <= count else self.take(evenly_drawn(self.rows, count))
 
@@ -105,7 +105,7 @@ class Matrix:
             return sparse.hstack([self.values, self.offsets[:, None]], "csr")
         return np.column_stack([self.values, self.offsets])
 
-    def columns(self, chosen: Integers) -> "Matrix":
+    def columns(self, chosen: Integers) -> Matrix:
         def narrowed(span: slice) -> Values:
             if self.is_sparse:
                 return self._sparse_block(span).values[:, chosen]
@@ -198,7 +198,7 @@ class Matrix:
         deviation = np.sqrt(np.where(variance > 1e-13 * mean_square, variance, 0))
         return mean * scale + moved, deviation * scale
 
-    def centred(self, team: Team = ALONE) -> tuple["Matrix", Floats]:
+    def centred(self, team: Team = ALONE) -> tuple[Matrix, Floats]:
         """Move columns such as 1e9 ± 1 to zero. Also gives how far each column moved.
 
         A `team` that divides the rows moves them alike.

@@ -6,7 +6,7 @@ one output means a sigmoid and several a softmax. Losses have shape (rows,).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class PenaltyPath:
     chosen: float
 
 
-Loss: TypeAlias = Callable[[Namespace, Tensor, Tensor], tuple[Tensor, Tensor]]
+type Loss = Callable[[Namespace, Tensor, Tensor], tuple[Tensor, Tensor]]
 """From logits and targets to each row's loss, and its gradient with respect to the logits."""
 
 

@@ -126,7 +126,8 @@ def _image(tag: str, png: bytes) -> Any:
 
 
 def _histogram(tag: str, values: Floats) -> Any:
-    counts, edges = np.histogram(values, 30, (values.min() - 1e-9, values.max() + 1e-9))
+    span = float(values.min()) - 1e-9, float(values.max()) + 1e-9
+    counts, edges = np.histogram(values, 30, span)
     totals = {"num": values.size, "sum": values.sum(), "sum_squares": np.square(values).sum()}
     buckets = {"min": edges[0], "max": edges[-1], "bucket_limit": edges[1:], "bucket": counts}
     histogram = HistogramProto(**totals, **buckets)

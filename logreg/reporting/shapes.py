@@ -26,7 +26,7 @@ def draw_shape(shape: Curve | PairMap, axes: Any) -> None:
 
 def _curve(curve: Curve, axes: Any) -> None:
     counts, edges = np.histogram(curve.values, 40, (curve.grid[0], curve.grid[-1]))
-    heights, beneath = 0.25 * counts / max(counts.max(), 1), axes.get_xaxis_transform()
+    heights, beneath = 0.25 * counts / max(int(counts.max()), 1), axes.get_xaxis_transform()
     axes.fill_between(
         edges, np.append(heights, 0), step="post", color="#d9dde2", lw=0, transform=beneath
     )

@@ -1,19 +1,19 @@
 """Type names for the arrays that cross package boundaries."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Values: TypeAlias = Any
+type Array = NDArray[Any]
+type Floats = NDArray[np.floating[Any]]
+type Integers = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
+type Values = Any
 """A two-dimensional NumPy array or a SciPy CSR array."""
-Inputs: TypeAlias = Any
+type Inputs = Any
 """Rows before encoding: `Values`, or a `Frame`."""
-Tensor: TypeAlias = Any
+type Tensor = Any
 """A NumPy array or a tensor of the Keras backend."""
-Namespace: TypeAlias = Any
+type Namespace = Any
 """`numpy` or `keras.ops`, whichever suits the `Tensor`s passed with it."""

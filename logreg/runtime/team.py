@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,6 @@ from logreg.runtime.threads import limited_threads
 
 FIRST_WORDS, MOST_WORDS = 2**10, 2**20
 """Of eight bytes, in a worker's messages. The first holds the length, and usually all the rest."""
-
-Item = TypeVar("Item")
 
 
 class _Refusal(Exception):
@@ -62,7 +60,7 @@ class Team:
         (numbers,) = self.sum([number * (index == self.index) for index in range(self.size)])
         return [int(number) for number in numbers]
 
-    def gathered(self, own: Item) -> list[Item]:
+    def gathered[Item](self, own: Item) -> list[Item]:
         """Every worker's. Pickles trust the others no more than TensorFlow's port already does."""
         if self.size == 1:
             return [own]

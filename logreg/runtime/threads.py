@@ -8,14 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import threadpoolctl
 
 from logreg.runtime.host import borrowed
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _in_worker = threading.local()
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
@@ -24,7 +21,7 @@ _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 @cache
 def _cores() -> int:
     """No more than OMP_NUM_THREADS, by which clusters and joblib share out a machine."""
-    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    own = os.process_cpu_count() or 1
     allowed = os.environ.get("OMP_NUM_THREADS", "")
     return min(int(allowed) or own, own) if allowed.isdecimal() else own
 
@@ -50,19 +47,19 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), "logreg", lambda: setattr(_in_worker, "busy", True))
 
 
-def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+def in_background[Result](function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     # A copy of the context carries NumPy's error state to the worker.
     return _pool(os.getpid()).submit(copy_context().run, function, *arguments)
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], at_once: int | None = None
 ) -> list[Result]:
     most = at_once or (thread_count() if thread_count() < _cores() else len(items))
     return list(ahead(function, items, min(most, len(items))))
 
 
-def ahead(
+def ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
 ) -> Iterator[Result]:
     """The results in order, with no more than `at_once` of them under way or waiting."""

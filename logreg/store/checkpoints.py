@@ -26,7 +26,7 @@ class FolderCheckpoints:
                 with np.load(self._path) as file:
                     arrays = dict(file)
                 facts, self.history = json.loads(arrays.pop("json").tobytes())
-            except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            except ValueError, KeyError, EOFError, zipfile.BadZipFile:
                 raise folder.damaged(CHECKPOINT) from None
             self.latest = Snapshot(arrays, facts)
 

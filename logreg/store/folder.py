@@ -145,7 +145,7 @@ class RunFolder:
     def _json(self, name: str) -> dict[str, Any]:
         try:
             return dict(json.loads((self.path / name).read_bytes()))
-        except (OSError, ValueError, TypeError, RecursionError):
+        except OSError, ValueError, TypeError, RecursionError:
             raise self.damaged(name) from None
 
     def _versioned(self, name: str) -> dict[str, Any]:

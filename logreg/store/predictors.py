@@ -48,12 +48,12 @@ def load_predictor(folder: RunFolder, metrics: dict[str, Any]) -> Predictor:
             text = json.dumps(from_format_1(json.loads(text))).encode()
         content = FeaturesFile.model_validate_json(text)
         positive = None if content.positive is None else content.classes.index(content.positive)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise folder.damaged(FEATURES) from None
     try:
         with np.load(folder.path / WEIGHTS) as arrays:
             coefficients, means = arrays["coefficients"], arrays.get("means")
-    except (ValueError, KeyError, zipfile.BadZipFile):
+    except ValueError, KeyError, zipfile.BadZipFile:
         raise folder.damaged(WEIGHTS) from None
     classes = Classes(content.classes, positive, content.label_map)
     means = means_of_format_1(content.encoder, metrics["rows"]["train"]) if means is None else means

@@ -144,5 +144,5 @@ def _answers(address: str) -> bool:
     try:
         with socket.create_connection(_endpoint(address), timeout=1):
             return True
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return False

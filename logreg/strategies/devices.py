@@ -34,7 +34,7 @@ class Devices:
     memory: float = float("inf")
     """How many bytes of the card this run may use."""
 
-    replicas: "Replicas | None" = None
+    replicas: Replicas | None = None
 
     @property
     def team(self) -> Team:

@@ -49,7 +49,7 @@ def limit_memory(growth: bool, limit: float | None) -> None:
                 tf.config.set_logical_device_configuration(card, [share])
             else:
                 tf.config.experimental.set_memory_growth(card, growth)
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             if limit:
                 raise ConfigError(
                     "strategy.memory_fraction cannot change once TensorFlow has used the GPU. "

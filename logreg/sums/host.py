@@ -145,22 +145,22 @@ class HostSums:
     def pooled_gram(self, curvatures: Moments, dtype: Any) -> Floats:
         return self.matrix.gram(np.sqrt(curvatures.responses.sum(axis=0))[None], dtype)
 
-    def sample(self, chances: Chances, rng: Any) -> tuple["HostSums", "HostSums"]:
+    def sample(self, chances: Chances, rng: Any) -> tuple[HostSums, HostSums]:
         chosen, own = self._draw(chances(self.labels, self.weights), rng)
         drawn = self.part(chosen)
         return drawn, replace(drawn, weights=drawn.weights / own)
 
-    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> "HostSums":
+    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> HostSums:
         return self.sample(lambda *_: curvatures.responses.sum(axis=0) * rate, rng)[1]
 
-    def where(self, chosen: Mask) -> "HostSums":
+    def where(self, chosen: Mask) -> HostSums:
         return self.part(np.flatnonzero(chosen))
 
-    def weighted(self, factor: float, chosen: Mask | None = None) -> "HostSums":
+    def weighted(self, factor: float, chosen: Mask | None = None) -> HostSums:
         weights = self.weights * factor if chosen is None else self.weights * chosen * factor
         return replace(self, weights=self.matrix.storage.kept(weights))
 
-    def columns(self, chosen: Integers) -> "HostSums":
+    def columns(self, chosen: Integers) -> HostSums:
         return HostSums(self.matrix.columns(chosen), self.labels, self.weights, self.outputs)
 
     def entries_by_column(self) -> Integers:
@@ -173,7 +173,7 @@ class HostSums:
     def agreed(self, array: Floats) -> Floats:
         return array
 
-    def part(self, chosen: Integers | slice) -> "HostSums":
+    def part(self, chosen: Integers | slice) -> HostSums:
         own = self.matrix.take(chosen), self.labels[chosen], self.weights[chosen]
         return HostSums(*own, self.outputs)
 

@@ -66,19 +66,19 @@ class RowSums(Protocol):
     def pooled_gram(self, curvatures: Moments, dtype: Any) -> Floats:
         """Σ Rₖᵢ xᵢxᵢᵀ over all rows and outputs."""
 
-    def sample(self, chances: Chances, rng: Any) -> tuple["RowSums", "RowSums"]:
+    def sample(self, chances: Chances, rng: Any) -> tuple[RowSums, RowSums]:
         """The drawn rows with their own weights, and with those divided by their chances."""
 
-    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> "RowSums":
+    def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> RowSums:
         """Rows drawn with chance rate · Σₖ Rₖᵢ, and weighted up, for a Hessian at that point."""
 
-    def where(self, chosen: Mask) -> "RowSums":
+    def where(self, chosen: Mask) -> RowSums:
         """These rows alone."""
 
-    def weighted(self, factor: float, chosen: Mask | None = None) -> "RowSums":
+    def weighted(self, factor: float, chosen: Mask | None = None) -> RowSums:
         """With the weights times `factor`, and of rows that are not `chosen` times zero."""
 
-    def columns(self, chosen: Integers) -> "RowSums": ...
+    def columns(self, chosen: Integers) -> RowSums: ...
 
     def entries_by_column(self) -> Integers:
         """Roughly."""

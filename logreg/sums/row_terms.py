@@ -5,7 +5,7 @@ R · [X, 1]. Where a step is involved, its logits Δz are stacked below the logi
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from logreg.runtime.arrays import Array, Floats, Integers, Mask, Namespace, Tens
 NEGLIGIBLE = 1e-30
 """A wrong class with less probability than this counts as having none."""
 
-RowTerm: TypeAlias = Callable[[Namespace, Tensor, Tensor, Tensor], tuple[Tensor, Tensor | None]]
+type RowTerm = Callable[[Namespace, Tensor, Tensor, Tensor], tuple[Tensor, Tensor | None]]
 
 
 def block_sums(

@@ -75,7 +75,7 @@ class TeamSums:
     def _mine(self, chosen: Mask | None) -> Mask | None:
         return None if chosen is None else chosen[self._span]
 
-    def _shared(self, rng: np.random.Generator) -> "_SharedDraws":
+    def _shared(self, rng: np.random.Generator) -> _SharedDraws:
         return _SharedDraws(rng, self._span, self.size.rows)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 from logreg.runtime.arrays import Array, Floats
 
@@ -16,9 +16,9 @@ class Progress:
     coefficients: Floats
 
 
-LogRow: TypeAlias = dict[str, float]
+type LogRow = dict[str, float]
 """What is kept of a `Progress`: its step, and then its figures."""
-Observer: TypeAlias = Callable[[Progress], None]
+type Observer = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)

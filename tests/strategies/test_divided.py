@@ -10,7 +10,6 @@ import pytest
 
 import logreg
 from logreg.data.tables import consensus, divided, sources
-from logreg.evaluation.scores import Scores
 from logreg.strategies import Devices
 from tests.samples import in_parts
 from tests.teams import in_team
@@ -29,8 +28,6 @@ def together(monkeypatch, new_path):
         return nullcontext(Devices(replicas=replicas))
 
     monkeypatch.setattr(consensus, "LEAST_ROWS", 90)
-    for cached in (value for value in vars(Scores).values() if hasattr(value, "lock")):
-        monkeypatch.setattr(cached, "lock", nullcontext())  # Python 3.11's is shared by threads.
     for module in ("runner", "experiment.readers"):
         monkeypatch.setattr(f"logreg.{module}.start_strategy", started)
     monkeypatch.setattr("logreg.runner.is_chief", lambda _: local.team.is_chief)

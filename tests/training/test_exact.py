@@ -86,7 +86,7 @@ def test_many_classes_reach_the_optimum_of_scikit_learn_in_few_steps(monkeypatch
     X, y = blobs(6000, 30, 40)
     X = (X @ np.triu(np.ones((30, 30))) + 3).astype(np.float32)
     problem, model = Problem(X, y, np.ones(len(y)), 1e-3, 0), LogisticRegression(l2=1e-3)
-    peer = linear_model.LogisticRegression(C=1 / 6, solver="newton-cholesky", tol=1e-9)
+    peer = linear_model.LogisticRegression(alpha=6, solver="newton-cholesky", tol=1e-9)
     best = objective(problem, peer.fit(X.astype(float), y).coef_, peer.intercept_)
     for rows in (X, sparse.csr_array(X)):
         assert model.fit(rows, y).converged_ and model.n_iter_[0] < 40
@@ -126,7 +126,9 @@ def test_auto_is_as_good_as_cross_validation_at_any_scale(scale):
     best = min(
         log_loss(
             y[300:],
-            linear_model.LogisticRegression(C=C).fit(X[:300], y[:300]).predict_proba(X[300:]),
+            linear_model.LogisticRegression(alpha=1 / C)
+            .fit(X[:300], y[:300])
+            .predict_proba(X[300:]),
         )
         for C in grid
     )

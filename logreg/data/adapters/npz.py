@@ -36,7 +36,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
     with reading(path), path.open("rb") as file:
         try:
             return {name.lower(): array for name, array in np.load(file).items()}
-        except (ValueError, AttributeError, zipfile.BadZipFile):
+        except ValueError, AttributeError, zipfile.BadZipFile:
             raise DataError(
                 f"{path}: this is not an intact .npz file of numbers and text. Save it with "
                 "numpy.savez, without object arrays, which would need pickle."

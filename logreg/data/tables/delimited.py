@@ -259,7 +259,7 @@ def _chunks(
         aside = misfits.copy()
         numbers = np.arange(following, following + len(batch) + len(aside))
         numbers = numbers[~np.isin(numbers, list(aside))][: len(batch)]
-        following = numbers[-1] + 1 if len(batch) else following
+        following = int(numbers[-1]) + 1 if len(batch) else following
         for number in [n for n in aside if n < following or not len(batch)]:
             row = misfits.pop(number)
             is_wanted = number > header.first_row and number not in request.layout.skip_rows
@@ -296,7 +296,7 @@ def _quotes_checked(chunk: RawTable, separator: str) -> RawTable:
             others = zip(line, chunk.columns.items(), strict=False)
             if all(_fits(cell.strip(), cells) for cell, (own, cells) in others if own != name):
                 raise chunk.error(
-                    position,
+                    int(position),
                     f'a quote in column "{name}" is not closed, so the next rows would be lost. '
                     "Close it, or remove it.",
                 )

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from logreg.config.schema import Section
 
-Kind: TypeAlias = Literal["number", "date", "clock"]
+type Kind = Literal["number", "date", "clock"]
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 ORDERS = {True: DAY_FIRST, False: MONTH_FIRST, None: None}
 """By `data.day_first`."""
@@ -58,7 +58,7 @@ class Evidence:
     years: Counter[int] = field(default_factory=Counter)
     """Those written with two digits."""
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         return Evidence(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     @property

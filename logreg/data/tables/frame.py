@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,6 @@ from logreg.runtime.threads import in_threads
 
 STREAMED_COLUMNS_AT_ONCE = 2
 THREADS_FROM_ROWS = 20_000
-
-Key = TypeVar("Key")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -49,11 +46,11 @@ class Frame:
         return Share.whole(self.rows)
 
     @property
-    def own(self) -> "Frame":
+    def own(self) -> Frame:
         """The rows that this worker holds."""
         return self
 
-    def whole(self) -> "Frame":
+    def whole(self) -> Frame:
         """With every row on this worker."""
         return self
 
@@ -157,7 +154,7 @@ def _by_chunk(column: pa.ChunkedArray, positions: Integers) -> Iterator[tuple[pa
         start, done = start + len(chunk), end
 
 
-def by_column(
+def by_column[Key, Result](
     function: Callable[[Key], Result], keys: Sequence[Key], rows: int, storage: Storage
 ) -> dict[Key, Result]:
     """In threads if the columns are long, but few when streaming, as each holds a whole column."""

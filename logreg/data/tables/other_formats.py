@@ -93,7 +93,7 @@ def read_other(path: Path, request: Request) -> Iterator[RawTable]:
     try:
         with warnings.catch_warnings(action="ignore"):
             raw = from_table(read(path))
-    except (ConfigError, DataError, MemoryError):
+    except ConfigError, DataError, MemoryError:
         raise
     except Exception as error:  # These libraries' errors share no narrower base class.
         raise DataError(

@@ -76,7 +76,7 @@ class RawTable:
         return Share.whole(len(self))
 
     @property
-    def own(self) -> "RawTable":
+    def own(self) -> RawTable:
         """The rows that this worker holds."""
         return self
 

@@ -33,7 +33,7 @@ READERS: dict[str, Callable[[Path, Request], Iterator[RawTable]]] = {
 
 class NoRows(DataError):
     @classmethod
-    def of(cls, source: Paths) -> "NoRows":
+    def of(cls, source: Paths) -> NoRows:
         return cls(f"{name_of(source)}: it has no rows of data. Export it again.")
 
 

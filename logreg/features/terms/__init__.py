@@ -101,7 +101,7 @@ class TableTerm(Term):
     @abstractmethod
     def entries(self, frame: Frame) -> Entries: ...
 
-    def about(self, name: str) -> tuple["TableTerm", Integers]:
+    def about(self, name: str) -> tuple[TableTerm, Integers]:
         """The part of it that depends on this source, and the positions of that part's features."""
         return self, np.arange(self.width)
 

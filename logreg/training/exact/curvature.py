@@ -19,7 +19,7 @@ class Curvature(Protocol):
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
         """H⁻¹ · v for a stack of coefficient-shaped vectors, with zeros outside `free`."""
 
-    def with_l2(self, l2: float) -> "Curvature": ...
+    def with_l2(self, l2: float) -> Curvature: ...
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Factor:
     scale: Floats
 
     @classmethod
-    def of(cls, hessian: Floats, ridge: Floats | float = 0.0) -> "Factor":
+    def of(cls, hessian: Floats, ridge: Floats | float = 0.0) -> Factor:
         diagonal = np.maximum(hessian.diagonal() + ridge, LEAST_CURVATURE)
         scale = diagonal**-0.5
         narrow = scale.astype(hessian.dtype, copy=False)
@@ -71,7 +71,7 @@ class Blocks:
     def _whole(self) -> Factor:
         return Factor.of(self.hessians[0], self.ridge[0])
 
-    def with_l2(self, l2: float) -> "Blocks":
+    def with_l2(self, l2: float) -> Blocks:
         return self if l2 == self.l2 else Blocks(self.hessians, l2, self.shape)
 
     def diagonal(self) -> Floats:
@@ -137,7 +137,7 @@ class Diagonal:
         inverse[:, -1] = 0
         self._means, self._inverse = means.astype(dtype), inverse.astype(dtype)
 
-    def with_l2(self, l2: float) -> "Diagonal":
+    def with_l2(self, l2: float) -> Diagonal:
         return Diagonal(self._sums, self._squares, l2, self._means.dtype)
 
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:

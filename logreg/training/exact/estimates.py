@@ -54,7 +54,7 @@ def estimate_among(rows: RowSums, coefficients: Floats, inside: Mask, rng: Any) 
 
 
 def _by_curvature(rows: RowSums, moments: Moments, wanted: int, rng: Any) -> RowSums:
-    rate = wanted / max(moments.first[:, -1].sum(), row_terms.NEGLIGIBLE)
+    rate = wanted / max(float(moments.first[:, -1].sum()), row_terms.NEGLIGIBLE)
     return rows.by_curvature(moments, rate, rng)
 
 
@@ -78,7 +78,7 @@ def _class_blocks(
     diagonal, totals = moments.second, np.maximum(moments.second[:, -1], row_terms.NEGLIGIBLE)
     dtype = np.float32 if totals.min() > 1e-20 and diagonal.max() < 1e20 else np.float64
     rates = (wanted if wanted < rows.size.rows else np.inf) / totals[: 1 if are_alike else None]
-    blocks = list(map(_topped_up, rows.grams(moments, rates, rng, dtype), diagonal))
+    blocks = list(map(_topped_up, rows.grams(moments, rates, rng, dtype), diagonal, strict=False))
     return [blocks[0] * dtype(total / totals[0]) for total in totals] if are_alike else blocks
 
 

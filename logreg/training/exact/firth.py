@@ -39,7 +39,7 @@ def solve_firth(rows: RowSums, count: float, watch: Callable[[Point], None]) -> 
 
 
 def descend(
-    problem: "FirthProblem",
+    problem: FirthProblem,
     point: Point,
     enough: float,
     fixed: Floats | None = None,
@@ -91,7 +91,7 @@ class FirthProblem(Problem):
         )
         _, gradient = self.rows.sum(_leverage_term, np.vstack([coefficients, whitening]))
         half_log_determinant = np.log(factor.triangle.diagonal() / factor.scale).sum()
-        value = plain.value - half_log_determinant / self.count
+        value = plain.value - float(half_log_determinant) / self.count
         return Point(coefficients, value, plain.gradient + gradient / self.count, np.float64)
 
 

@@ -26,7 +26,7 @@ def movable(coefficients: Floats, subgradient: Floats) -> Mask:
 
 def orthant_of(coefficients: Floats, subgradient: Floats) -> Floats:
     """The sign that each coefficient has or is about to take. Biases get 0, for no constraint."""
-    signs = np.sign(np.where(coefficients, coefficients, -subgradient))
+    signs: Floats = np.sign(np.where(coefficients, coefficients, -subgradient))
     signs[:, -1] = 0
     return signs
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ BLAS_THREADS_FROM = 2**11
 ENTRIES_A_COEFFICIENT = 20
 """A step spends as long on one coefficient as a pass does on this many entries."""
 
-Strength: TypeAlias = float | Literal["auto"]
+type Strength = float | Literal["auto"]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath | None:
     """For independent rows that are far more than enough, else nothing."""
     rows, size, rng = problem.rows, problem.rows.size, np.random.default_rng(0)
-    minority = max(1 - size.class_shares.max(), row_terms.NEGLIGIBLE)
+    minority = max(1 - float(size.class_shares.max()), row_terms.NEGLIGIBLE)
     needed = SAMPLE_ROWS_A_COEFFICIENT * size.shape[0] * size.shape[1]
     wanted = max(LEAST_SAMPLE_ROWS, needed, 2 * ENOUGH_MINORITY / (HELD_SHARE * minority))
     if wanted > MOST_SAMPLE_SHARE * size.rows:
@@ -44,7 +44,7 @@ def search_on_sample(problem: Problem, name: Literal["l2", "l1"]) -> PenaltyPath
     sample, _ = rows.sample(lambda _, weights: np.broadcast_to(share, len(weights)), rng)
     held = rng.random(sample.size.rows) < HELD_SHARE
     path, _ = search(replace(problem, rows=normalised(sample)), name, [(~held, held)])
-    return for_all_rows(path, share)
+    return for_all_rows(path, float(share))
 
 
 def for_all_rows(path: PenaltyPath, share: float) -> PenaltyPath:
@@ -132,7 +132,7 @@ def _enough(rows: RowSums, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Row
     for fit, held in reversed(folds):
         fitted, holding = (rows.by_class(np.asarray, mask) for mask in (fit, held))
         if holding.any() and np.count_nonzero(fitted) > 1:
-            parts.append((_subset(rows, fit, 1 / fitted.sum()), _subset(rows, held, 1)))
+            parts.append((_subset(rows, fit, 1 / float(fitted.sum())), _subset(rows, held, 1)))
             scored += rows.by_class(np.ones_like, held)
         minority = scored.sum() - scored[rows.size.class_weights.argmax()]
         if scored.sum() >= ENOUGH_HELD_OUT and minority >= ENOUGH_MINORITY:

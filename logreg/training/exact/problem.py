@@ -90,4 +90,4 @@ class Problem:
 
 
 def normalised(rows: RowSums) -> RowSums:
-    return rows.weighted(1 / rows.size.class_weights.sum())
+    return rows.weighted(1 / float(rows.size.class_weights.sum()))

@@ -97,7 +97,8 @@ class Callbacks:
             self._call(index, hook, *arguments)
             if is_plugin(self._settings[index].name) or index in self.steering:
                 earlier, left = left, self._controls()
-                self.steering |= set() if all(map(np.array_equal, earlier, left)) else {index}
+                if not all(map(np.array_equal, earlier, left, strict=True)):
+                    self.steering.add(index)
         return coefficients if np.array_equal(left[0], shown[0]) else left[0] / self._kernel_scale
 
     def _controls(self) -> tuple[Floats, Any, Any]:

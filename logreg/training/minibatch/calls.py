@@ -131,7 +131,9 @@ class Calls:
             factors = np.stack([np.where(present, examples.weights[rows], 0), *offsets], axis=1)
             return *feed.arrays(rows), labels, factors.astype(np.float32), counts
 
-        return list(map(arrays, self._feeds, shares(batches, self._replicas)[self._first :]))
+        return list(
+            map(arrays, self._feeds, shares(batches, self._replicas)[self._first :], strict=False)
+        )
 
     def _sent(self, by_replica: list[tuple[Array, ...]]) -> Any:
         batches = []

@@ -11,6 +11,7 @@ from logreg.matrices import Matrix
 from logreg.matrices.device_blocks import DenseTensors, SparseTensors
 from logreg.runtime.arrays import Array, Integers, Tensor
 from logreg.runtime.memory import aligned, aligned_empty
+from logreg.runtime.storage import MEMORY
 from logreg.runtime.threads import thread_count
 from logreg.strategies import Devices
 from logreg.strategies.startup import backend
@@ -62,7 +63,7 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
 def _float32(matrix: Matrix) -> Array:
     if matrix.shift is None and matrix.scale is None:
         is_large = matrix.stored > MOST_ENTRIES_IN_MEMORY
-        return (matrix.storage.kept if is_large else np.asarray)(matrix.values, np.float32)
+        return (matrix.storage if is_large else MEMORY).kept(matrix.values, np.float32)
     return matrix.dense(np.float32)
 
 

@@ -123,14 +123,14 @@ class Loop:
         batch = Batch.at(batches[0], index, self._rule)
         return self._scores(batch, *self._step(batch))
 
-    def _step(self, batch: "Batch") -> tuple[Tensor, Tensor]:
+    def _step(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Update the weights. Gives the logits and the penalty from before the update."""
         weights = self._kernel.value, self._bias.value
         logits, penalty, gradient, bias_gradient = self._forward_and_back(batch, *weights)
         self._update(gradient, bias_gradient, batch.count)
         return logits, penalty
 
-    def _forward_and_back(self, batch: "Batch", kernel: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
+    def _forward_and_back(self, batch: Batch, kernel: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
         """The logits, the penalty, and these rows' part of the loss's two gradients."""
         rule = self._rule
         logits = batch.block.matmul(kernel) + bias[:, None]
@@ -146,7 +146,7 @@ class Loop:
             gradient += pull * (count if self._rule.summed else 1)
         self.optimizer.apply([gradient, bias_gradient], [self._kernel, self._bias])
 
-    def _scores(self, batch: "Batch", logits: Tensor, penalty: Tensor) -> Tensor:
+    def _scores(self, batch: Batch, logits: Tensor, penalty: Tensor) -> Tensor:
         """Each row's objective, and whether it was right. XLA reuses the step's own work."""
         losses, _ = self._rule.loss(ops, logits, batch.targets)
         correct = ops.cast(is_correct(ops, logits, batch.targets), "float32")
@@ -164,7 +164,7 @@ class Batch:
     """Rows of all replicas together."""
 
     @classmethod
-    def at(cls, batches: Any, step: Tensor, rule: StepRule) -> "Batch":
+    def at(cls, batches: Any, step: Tensor, rule: StepRule) -> Batch:
         tensors, labels, factors, counts = batches
         index = step % counts.shape[0]
         block, labels = rule.block(tensors, index, (rule.batch, rule.width)), labels[index]

@@ -19,7 +19,7 @@ class UserLoss:
     function: Callable[[Tensor, Tensor], Tensor]
 
     @classmethod
-    def load(cls, reference: str, outputs: int) -> "UserLoss":
+    def load(cls, reference: str, outputs: int) -> UserLoss:
         function, probe = load_plugin(reference), ops.zeros((3, outputs))
         with users_code(reference, ConfigError):
             shape = tuple(function(probe, probe).shape)
