@@ -82,7 +82,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         l2, l1 = _checked("l2", self.l2), _checked("l1", self.l1)
         with _as_data_errors():
             X, y = self._training_data(X, y)
-            self.classes_ = np.unique(y)
+            self.classes_ = np.unique(y, return_counts=True)[0]  # With counts, NumPy is faster.
             labels = np.searchsorted(self.classes_, y).astype(np.int32)
             rows = _weighted(Rows(X, labels, "y", np.arange(len(y))), sample_weight)
         l2 = l2 if self.C is None else self._l2_for_c(rows)

@@ -92,7 +92,8 @@ class Renewal:
     """Estimate the curvature anew after a failed line search, or after a slow step that is due.
 
     A whole Hessian is cheap and good, so it is due every few steps. The others are due ever more
-    rarely, and L-BFGS keeps its pairs across their renewal.
+    rarely, and L-BFGS keeps its pairs across their renewal. It costs about three steps, so none
+    is made where the approach `ends_soon`.
     """
 
     def __init__(self, plan: Plan, is_warm: bool) -> None:
@@ -101,13 +102,13 @@ class Renewal:
         self.effort = 1
         """Multiplies the rows that are sampled."""
 
-    def foreseen(self, direction: Direction) -> Direction:
-        """With the next step's decrement, if it falls by as much as this one's did."""
+    def foreseen(self, direction: Direction, steps: int) -> Direction:
+        """With a later step's decrement, if each falls by as much as this one's did."""
         rate = min(direction.decrement / self._decrement, 1) if np.isfinite(self._decrement) else 1
-        return replace(direction, decrement=direction.decrement * rate)
+        return replace(direction, decrement=direction.decrement * rate**steps)
 
-    def is_needed(self, step: int, decrement: float, failed: bool, is_last: bool) -> bool:
-        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement and not is_last
+    def is_needed(self, step: int, decrement: float, failed: bool, ends_soon: bool) -> bool:
+        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement and not ends_soon
         self._decrement = self._decrement if failed else decrement
         if failed or is_slow:
             self.effort *= 2 if failed or (self._is_whole and step > 10) else 1

@@ -144,12 +144,13 @@ class Solver:
             if self._is_near(point, direction) and (step or is_fresh):
                 break
             # The proof needs a pass in float64, so the step that is likely the last makes it.
-            is_last = not self._tolerance and self._is_near(point, renewal.foreseen(direction))
+            is_last = not self._tolerance and self._is_near(point, renewal.foreseen(direction, 1))
+            ends_soon = not self._tolerance and self._is_near(point, renewal.foreseen(direction, 3))
             trials, dtype = MOST_TRIALS if is_fresh else 3, np.float64 if is_last else None
             found = line_search(problem, point, direction, trials, dtype)
             if found is None and is_fresh:
                 break
-            if renewal.is_needed(step, direction.decrement, found is None, is_last):
+            if renewal.is_needed(step, direction.decrement, found is None, ends_soon):
                 curvature = None
                 if found is None or plan.is_whole:
                     pairs.forget()
