@@ -1,12 +1,9 @@
-"""The solver's choices: one plan from the problem's size, and a rule for renewing curvature."""
+"""The solver's choices, made once from the problem's size."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, Self
 
-import numpy as np
-
 from logreg.sums import Size
-from logreg.training.exact.directions import Direction
 
 NEWTON_THROUGHOUT_UP_TO = 2e6
 """Rows × coefficients² for which the exact Hessian at every step is the quickest way."""
@@ -26,8 +23,6 @@ FLOPS_AN_ENTRY, SPARSE_GRAM_COST, LEAST_DIAGONAL_STEPS = 12, 4, 14
 """The first two give a Hessian's cost in passes, for dense and for sparse rows."""
 ENTRIES_A_STEP = 200_000
 """Python's own work in a step takes as long as a pass over this many."""
-SLOW = 1 / 8
-"""A step that leaves more than this share of the decrement is slow."""
 
 
 @dataclass(frozen=True)
@@ -86,31 +81,3 @@ class Plan:
     @property
     def is_whole(self) -> bool:
         return self.curvature == "whole"
-
-
-class Renewal:
-    """Estimate the curvature anew after a failed line search, or after a slow step that is due.
-
-    A whole Hessian is cheap and good, so it is due every few steps. The others are due ever more
-    rarely, and L-BFGS keeps its pairs across their renewal. It costs about three steps, so none
-    is made where the approach `ends_soon`.
-    """
-
-    def __init__(self, plan: Plan, is_warm: bool) -> None:
-        self._is_whole, self._decrement = plan.is_whole, np.inf
-        self._due = 2 if plan.is_whole else 8 if is_warm else 3
-        self.effort = 1
-        """Multiplies the rows that are sampled."""
-
-    def foreseen(self, direction: Direction, steps: int) -> Direction:
-        """With a later step's decrement, if each falls by as much as this one's did."""
-        rate = min(direction.decrement / self._decrement, 1) if np.isfinite(self._decrement) else 1
-        return replace(direction, decrement=direction.decrement * rate**steps)
-
-    def is_needed(self, step: int, decrement: float, failed: bool, ends_soon: bool) -> bool:
-        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement and not ends_soon
-        self._decrement = self._decrement if failed else decrement
-        if failed or is_slow:
-            self.effort *= 2 if failed or (self._is_whole and step > 10) else 1
-            self._due = step + 3 + step // 4 if self._is_whole else int(2.5 * step) + 3
-        return failed or is_slow

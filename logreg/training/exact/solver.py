@@ -12,7 +12,8 @@ from logreg.training.exact import directions, estimates, proximal, stopping
 from logreg.training.exact.curvature import Blocks, Curvature
 from logreg.training.exact.directions import Direction, QuasiNewton, lengthened, newton_direction
 from logreg.training.exact.line_search import MOST_TRIALS, line_search
-from logreg.training.exact.plan import SAMPLE_SHARE, Plan, Renewal
+from logreg.training.exact.pace import Renewal, is_behind
+from logreg.training.exact.plan import SAMPLE_SHARE, Plan
 from logreg.training.exact.problem import Point, Problem, normalised
 
 SAMPLE_TOLERANCE = 1e-3
@@ -130,6 +131,7 @@ class Solver:
         """L-BFGS, whose first guess at the Hessian is an estimate from sampled rows."""
         problem, plan, pairs = self._problem, self._plan, QuasiNewton(self._problem)
         renewal = Renewal(plan, is_warm=curvature is not None)
+        may_give_up = steps < MOST_APPROACH_STEPS and not self._tolerance
         for step in range(steps):
             if step % ENTRIES_EVERY == 0 and (step or plan.entries_first):
                 point, is_near = self._approach_by_entries(point)
@@ -143,6 +145,8 @@ class Solver:
                 direction = pairs.direction(point, curvature)
             if self._is_near(point, direction) and (step or is_fresh):
                 break
+            if may_give_up and is_behind(direction.decrement / point.value, step, steps):
+                return point, None
             # The proof needs a pass in float64, so the step that is likely the last makes it.
             is_last = not self._tolerance and self._is_near(point, renewal.foreseen(direction, 1))
             ends_soon = not self._tolerance and self._is_near(point, renewal.foreseen(direction, 3))

@@ -1,0 +1,46 @@
+"""What the decrement's fall tells the solver: when to renew curvature, and when to give up."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from logreg.training.exact.directions import Direction
+from logreg.training.exact.plan import Plan
+from logreg.training.exact.stopping import DECREMENT
+
+SLOW = 1 / 8
+"""A step that leaves more than this share of the decrement is slow."""
+LEAST_STEPS_TO_JUDGE = 5
+
+
+def is_behind(relative_decrement: float, step: int, steps: int) -> bool:
+    """Of a steady fall from 1 to `DECREMENT` in `steps`. Later steps seldom make up for that."""
+    return step >= LEAST_STEPS_TO_JUDGE and bool(relative_decrement > DECREMENT ** (step / steps))
+
+
+class Renewal:
+    """Estimate the curvature anew after a failed line search, or after a slow step that is due.
+
+    A whole Hessian is cheap and good, so it is due every few steps. The others are due ever more
+    rarely, and L-BFGS keeps its pairs across their renewal. It costs about three steps, so none
+    is made where the approach `ends_soon`.
+    """
+
+    def __init__(self, plan: Plan, is_warm: bool) -> None:
+        self._is_whole, self._decrement = plan.is_whole, np.inf
+        self._due = 2 if plan.is_whole else 8 if is_warm else 3
+        self.effort = 1
+        """Multiplies the rows that are sampled."""
+
+    def foreseen(self, direction: Direction, steps: int) -> Direction:
+        """With a later step's decrement, if each falls by as much as this one's did."""
+        rate = min(direction.decrement / self._decrement, 1) if np.isfinite(self._decrement) else 1
+        return replace(direction, decrement=direction.decrement * rate**steps)
+
+    def is_needed(self, step: int, decrement: float, failed: bool, ends_soon: bool) -> bool:
+        is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement and not ends_soon
+        self._decrement = self._decrement if failed else decrement
+        if failed or is_slow:
+            self.effort *= 2 if failed or (self._is_whole and step > 10) else 1
+            self._due = step + 3 + step // 4 if self._is_whole else int(2.5 * step) + 3
+        return failed or is_slow
