@@ -1,10 +1,7 @@
 """What the decrement's fall tells the solver: when to renew curvature, and when to give up."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from logreg.training.exact.directions import Direction
 from logreg.training.exact.plan import Plan
 from logreg.training.exact.stopping import DECREMENT
 
@@ -32,10 +29,10 @@ class Renewal:
         self.effort = 1
         """Multiplies the rows that are sampled."""
 
-    def foreseen(self, direction: Direction, steps: int) -> Direction:
-        """With a later step's decrement, if each falls by as much as this one's did."""
-        rate = min(direction.decrement / self._decrement, 1) if np.isfinite(self._decrement) else 1
-        return replace(direction, decrement=direction.decrement * rate**steps)
+    def foreseen(self, decrement: float, steps: int) -> float:
+        """A later step's decrement, if each falls by as much as this one's did."""
+        rate = min(decrement / self._decrement, 1) if np.isfinite(self._decrement) else 1
+        return decrement * rate**steps
 
     def is_needed(self, step: int, decrement: float, failed: bool, ends_soon: bool) -> bool:
         is_slow = step + 1 >= self._due and decrement > SLOW * self._decrement and not ends_soon

@@ -10,7 +10,7 @@ from logreg.runtime.arrays import Floats, Mask
 from logreg.sums import RowSums
 from logreg.training.exact import directions, estimates, proximal, stopping
 from logreg.training.exact.curvature import Blocks, Curvature
-from logreg.training.exact.directions import Direction, QuasiNewton, lengthened, newton_direction
+from logreg.training.exact.directions import QuasiNewton, lengthened, newton_direction
 from logreg.training.exact.line_search import MOST_TRIALS, line_search
 from logreg.training.exact.pace import Renewal, is_behind
 from logreg.training.exact.plan import SAMPLE_SHARE, Plan
@@ -143,18 +143,19 @@ class Solver:
                 direction = newton_direction(problem, point, curvature, self._enough(point))
             else:
                 direction = pairs.direction(point, curvature)
-            if self._is_near(point, direction) and (step or is_fresh):
+            decrement, near = direction.decrement, self._near_below(point)
+            if decrement < near and (step or is_fresh):
                 break
-            if may_give_up and is_behind(direction.decrement / point.value, step, steps):
+            if may_give_up and is_behind(decrement / point.value, step, steps):
                 return point, None
             # The proof needs a pass in float64, so the step that is likely the last makes it.
-            is_last = not self._tolerance and self._is_near(point, renewal.foreseen(direction, 1))
-            ends_soon = not self._tolerance and self._is_near(point, renewal.foreseen(direction, 3))
+            is_last = not self._tolerance and renewal.foreseen(decrement, 1) < near
+            ends_soon = not self._tolerance and renewal.foreseen(decrement, 3) < near
             trials, dtype = MOST_TRIALS if is_fresh else 3, np.float64 if is_last else None
             found = line_search(problem, point, direction, trials, dtype)
             if found is None and is_fresh:
                 break
-            if renewal.is_needed(step, direction.decrement, found is None, ends_soon):
+            if renewal.is_needed(step, decrement, found is None, ends_soon):
                 curvature = None
                 if found is None or plan.is_whole:
                     pairs.forget()
@@ -165,20 +166,19 @@ class Solver:
             return point, None
         return point, curvature or self._estimate(point, 1)
 
-    def _is_near(self, point: Point, direction: Direction) -> bool:
-        """Whether the cheapest proof that this problem has is likely to succeed from here."""
+    def _near_below(self, point: Point) -> float:
+        """The decrement below which this problem's cheapest proof is likely to succeed."""
         if stopping.is_separated(self._problem, point):
-            return True
-        share = direction.decrement / point.value
+            return np.inf
         if self._tolerance:
-            return share < self._tolerance
+            return self._tolerance * point.value
         if self._plan.sample_rows:
-            return share < 0.8 * stopping.SAMPLE_DECREMENT * SAMPLE_SHARE
+            return 0.8 * stopping.SAMPLE_DECREMENT * SAMPLE_SHARE * point.value
         if self._plan.is_whole:
-            return share < stopping.DECREMENT / 2
+            return stopping.DECREMENT / 2 * point.value
         if stopping.gradient_bound(self._problem, point) < stopping.GRADIENT_BOUND:
-            return True
-        return share < stopping.DECREMENT * (1e-7 if self._problem.penalty.l2 else 1e-2)
+            return np.inf
+        return stopping.DECREMENT * (1e-7 if self._problem.penalty.l2 else 1e-2) * point.value
 
     def _finish(self, point: Point, curvature: Curvature | None) -> Solution:
         """Newton steps in float64 on all rows, until one of the proofs holds."""
