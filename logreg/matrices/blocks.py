@@ -55,7 +55,9 @@ class DenseBlock:
         return np.ascontiguousarray((self.values @ transposed).T)
 
     def rmatmul(self, responses: Floats) -> Floats:
-        return np.asarray(responses.astype(self.values.dtype, copy=False) @ self.values)
+        # `@` makes up to 500 numbers without letting other threads run, but `dot` copies a view.
+        product: Any = np.dot if self.values.flags.c_contiguous else np.matmul
+        return np.asarray(product(responses.astype(self.values.dtype, copy=False), self.values))
 
     def columns(self, chosen: Integers) -> Floats:
         return np.ascontiguousarray(self.values.take(chosen, axis=1).T)
@@ -73,7 +75,7 @@ class DenseBlock:
         np.multiply(self.values[:, None], scale[:, :, None], out=expanded[:, :, :-1])
         expanded[:, :, -1] = scale
         flat = expanded.reshape(rows, expanded.shape[1] * (width + 1))
-        return np.asarray(flat.T @ flat, np.float64)
+        return np.asarray(np.dot(flat.T, flat), np.float64)
 
 
 @dataclass(frozen=True, slots=True)
