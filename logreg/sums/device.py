@@ -55,7 +55,7 @@ class DeviceSums:
     def moments(self, term: RowTerm, coefficients: Floats, keep: bool = False) -> Moments:
         total, *sums = self._add_up(kernels.moments, term, coefficients, np.float64)
         first, second = (self._outward(np.hstack([each, total])) for each in sums)
-        return Moments(first, second * self._scale, np.empty((self.outputs, 0)), coefficients)
+        return Moments(first, second * self._scale, np.empty((self.outputs, 0)), term, coefficients)
 
     def hessian(self, coefficients: Floats) -> Floats:
         return self.hessian_among(coefficients, np.ones(coefficients.shape, bool))
@@ -63,8 +63,8 @@ class DeviceSums:
     def hessian_among(self, coefficients: Floats, inside: Mask, dtype: Any = np.float64) -> Floats:
         outputs, columns = np.nonzero(inside)
         if self.outputs == 1:
-            return self._square(kernels.gram, coefficients, dtype, columns, np.ones(1, dtype))
-        return self._square(kernels.hessian, coefficients, dtype, columns, _padded(outputs))
+            return self._gram(row_terms.curvatures, coefficients, np.ones(1, dtype), columns)
+        return self._square(kernels.hessian, None, coefficients, dtype, columns, _padded(outputs))
 
     def grams(self, curvatures: Moments, rates: Floats, rng: Any, dtype: Any) -> list[Floats]:
         pairs = zip(rates, np.eye(self.outputs, dtype=dtype), strict=False)
@@ -122,15 +122,23 @@ class DeviceSums:
         return np.ascontiguousarray(sums[:, self.kept] * self._scale)
 
     def _mixed_gram(self, curvatures: Moments, mix: Floats) -> Floats:
-        columns = np.arange(len(self.kept))
-        return self._square(kernels.gram, curvatures.coefficients, mix.dtype, columns, mix)
+        return self._gram(curvatures.term, curvatures.coefficients, mix, np.arange(len(self.kept)))
+
+    def _gram(self, term: RowTerm, coefficients: Floats, mix: Floats, columns: Integers) -> Floats:
+        return self._square(kernels.gram, term, coefficients, mix.dtype, columns, mix)
 
     def _square(
-        self, kernel: Any, coefficients: Floats, dtype: Any, columns: Integers, extra: Array
+        self,
+        kernel: Any,
+        term: RowTerm | None,
+        coefficients: Floats,
+        dtype: Any,
+        columns: Integers,
+        extra: Array,
     ) -> Floats:
         stored, scale = _padded(self.kept[columns]), self._scale[columns]
         sure = np.array(self.sure, dtype)
-        (square,) = self._add_up(kernel, None, coefficients, dtype, sure, stored, extra)
+        (square,) = self._add_up(kernel, term, coefficients, dtype, sure, stored, extra)
         return np.asarray(square[: len(scale), : len(scale)] * scale * scale[:, None], dtype)
 
     def _add_up(

@@ -42,9 +42,9 @@ def moments(rows: Operands, term: Any) -> Any:
     return total, rows.block.rmatmul(responses), squared.rmatmul(responses)
 
 
-def gram(rows: Operands, _: None, sure: Tensor, columns: Tensor, mix: Tensor) -> Any:
+def gram(rows: Operands, term: Any, sure: Tensor, columns: Tensor, mix: Tensor) -> Any:
     """Of these columns, weighted by this mix of the outputs' curvatures."""
-    curvature = ops.matmul(mix, rows.responses(row_terms.curvatures))
+    curvature = ops.matmul(mix, rows.responses(term))
     roots = ops.sqrt(curvature * rows.drawn(curvature, sure))
     return [_times_itself(rows.block.columns(columns) * roots)]
 

@@ -69,7 +69,7 @@ class HostSums:
         if not np.isfinite(second).all():
             total, first, second = matrix.add_up(of_block, self.outputs)
         first, second = (self._with_bias(sums, total[:, None]) for sums in (first, second))
-        return Moments(first, matrix.scaled(second), kept, coefficients)
+        return Moments(first, matrix.scaled(second), kept, term, coefficients)
 
     def hessian(
         self, coefficients: Floats, residuals: Callable[..., Floats] = residuals_of

@@ -42,6 +42,7 @@ class Moments:
     """R · X², where every entry is squared. For R = w · p(1 − p) it is the Hessian's diagonal."""
     responses: Floats
     """If asked for, R of the rows at hand, unless they are on a device. It serves to draw them."""
+    term: RowTerm
     coefficients: Floats
 
 

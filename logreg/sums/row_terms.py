@@ -76,6 +76,14 @@ def curvatures(
     return 0, variances(xp, exact_cross_entropy(xp, logits, targets)[1]) * weights
 
 
+def floored_curvatures(
+    xp: Namespace, logits: Tensor, targets: Tensor, weights: Tensor
+) -> tuple[int, Tensor]:
+    """At least half the residual. A row that is surely wrong is flat, and invites a huge step."""
+    size = xp.abs(exact_cross_entropy(xp, logits, targets)[1])
+    return 0, size * xp.maximum(1 - size, 0.5) * weights
+
+
 def squared_gradients(xp: Namespace, *rows: Tensor) -> tuple[int, Tensor]:
     return 0, xp.square(loss_and_gradient(xp, *rows)[1])
 

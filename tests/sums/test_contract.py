@@ -75,6 +75,9 @@ def test_sums_equal_those_of_the_rows_written_out(kind, outputs):
         grams = rows.grams(moments, np.full(outputs, 1e30), np.random.default_rng(), float)
         np.testing.assert_allclose(rows.pooled_gram(moments, float), sum(grams), atol=1e-7)
         np.testing.assert_allclose(grams, np.einsum("ki,ia,ib->kab", h, Z, Z), atol=1e-7)
+        floored = w * np.maximum(p * (1 - p), np.abs(residuals) / 2)
+        pooled = rows.pooled_gram(rows.moments(row_terms.floored_curvatures, B, keep=True), float)
+        np.testing.assert_allclose(pooled, Z.T * floored.sum(axis=0) @ Z, atol=1e-7)
         chances = np.minimum(150 * h.sum(axis=0) / h.sum(), 1)
         factors = (np.random.default_rng(3).random(ROWS) < chances) / chances
         by_curvature = rows.by_curvature(moments, 150 / h.sum(), np.random.default_rng(3))

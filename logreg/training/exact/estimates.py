@@ -9,7 +9,7 @@ from logreg.sums import RowSums, row_terms
 from logreg.sums.protocol import Moments
 from logreg.training.exact.curvature import Blocks, Curvature, Diagonal
 from logreg.training.exact.kronecker import Kronecker
-from logreg.training.exact.plan import Plan
+from logreg.training.exact.plan import MANY_CLASSES, Plan
 from logreg.training.exact.problem import Problem
 
 ROWS_A_COLUMN_WHOLE, ROWS_A_COLUMN_KRONECKER, ROWS_A_CLASS = 50, 20, 60
@@ -31,9 +31,11 @@ def estimate_curvature(
     wanted = effort * max(ROWS_A_COLUMN_WHOLE * outputs * width, rows.size.rows // 32)
     if plan.is_whole and rows.size.rows < 2 * wanted:
         return exact_curvature(problem, coefficients)
-    moments = rows.moments(row_terms.curvatures, coefficients, keep=plan.curvature != "diagonal")
     if plan.curvature == "diagonal":
+        term = row_terms.floored_curvatures if outputs >= MANY_CLASSES else row_terms.curvatures
+        moments = rows.moments(term, coefficients)
         return Diagonal(moments.first, moments.second, l2, rows.size.fast_type)
+    moments = rows.moments(row_terms.curvatures, coefficients, keep=True)
     if plan.is_whole:
         sample = _by_curvature(rows, moments, wanted, rng)
         hessians = [_topped_up(sample.hessian(coefficients), moments.second)]
@@ -65,7 +67,7 @@ def _kronecker(problem: Problem, coefficients: Floats, effort: int, rng: Any) ->
     if 2 * each * outputs < size.rows:
         rates = each / np.maximum(size.class_weights, row_terms.NEGLIGIBLE)
         _, rows = rows.sample(lambda labels, weights: weights * rates[labels], rng)
-    moments = rows.moments(row_terms.curvatures, coefficients, keep=True)
+    moments = rows.moments(row_terms.floored_curvatures, coefficients, keep=True)
     of_biases, _ = rows.sum(row_terms.bias_hessian, coefficients, size.fast_type)
     gram = rows.pooled_gram(moments, size.fast_type)
     return Kronecker.of(of_biases, moments.first, gram, problem.penalty.l2, size.fast_type)

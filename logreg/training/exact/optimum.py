@@ -9,10 +9,11 @@ from typing import Literal, Self
 import numpy as np
 
 from logreg.model.objective import Penalty, PenaltyPath, RowLoss
-from logreg.runtime.arrays import Floats, Integers, Mask
+from logreg.runtime.arrays import Floats, Mask
 from logreg.runtime.threads import single_threaded_blas
 from logreg.sums import HostSums, RowSums
 from logreg.training.exact import path, working_set
+from logreg.training.exact.distinct_columns import DistinctColumns
 from logreg.training.exact.firth import solve_firth
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.stopping import TOLERANCE
@@ -21,8 +22,6 @@ from logreg.training.progress import Observer, Progress
 
 INNER_FOLDS = 5
 BLAS_THREADS_FROM = 2**11
-ENTRIES_A_COEFFICIENT = 20
-"""A step spends as long on one coefficient as a pass does on this many entries."""
 
 type Strength = float | Literal["auto"]
 
@@ -77,14 +76,11 @@ def find_optimum(
     """
     centred, steps = Centred.of(examples), itertools.count(1)
     penalty = Penalty(0 if l2 == "auto" else l2, 0 if l1 == "auto" else l1)
-    used, walked, start = None if examples.share else _used_columns(centred.rows), None, None
-    rows = place(centred.rows if used is None else centred.rows.columns(used))
+    distinct = DistinctColumns.of(centred.rows, examples.team, is_ridge=bool(l2 and not l1))
+    rows, walked, start = place(distinct.rows if distinct else centred.rows), None, None
 
     def outward(coefficients: Floats) -> Floats:
-        if used is not None:
-            narrow, coefficients = coefficients, np.zeros(centred.rows.size.shape)
-            coefficients[:, np.append(used, -1)] = narrow
-        return centred.outward(coefficients)
+        return centred.outward(distinct.outward(coefficients) if distinct else coefficients)
 
     def watch(point: Point) -> None:
         step = next(steps)
@@ -113,12 +109,3 @@ def find_optimum(
         coefficients, value = outward(solution.point.coefficients), solution.point.value
         converged = solution.converged and centred.rounding(coefficients) ** 2 < TOLERANCE
     return Optimum(coefficients, value, penalty, converged, iterations, walked)
-
-
-def _used_columns(rows: HostSums) -> Integers | None:
-    """Of sparse rows where most are never used, and coefficients cost as much as entries do."""
-    matrix = rows.matrix
-    if not matrix.is_sparse or ENTRIES_A_COEFFICIENT * rows.outputs * matrix.width < matrix.stored:
-        return None
-    used = np.flatnonzero(matrix.entries_by_column())
-    return used if 0 < len(used) < matrix.width / 2 else None
