@@ -62,7 +62,8 @@ class CallPlan:
         )
         steps = max(int(min(limits)), 1)
         steps -= steps % epoch if steps >= epoch else 0
-        return cls(steps, min(steps // stride + 2, records), repeats and steps >= epoch)
+        records = 1 if stride % steps == 0 else min(steps // stride + 2, records)
+        return cls(steps, records, repeats and steps >= epoch)
 
 
 class Calls:

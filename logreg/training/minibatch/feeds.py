@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -45,11 +47,13 @@ def feed_for(matrix: Matrix, batch: int, devices: Devices) -> Feed:
     size, send = 1 if is_compact else 4, backend().resident
     factors = matrix.scale if is_compact else None
     scale = () if factors is None else (send(factors.astype(np.float32)),)
+    # One is filled while the other is trained on. New ones took longer to map than to fill.
+    rooms, turns = cache(lambda _, shape: aligned_empty(shape, matrix.values.dtype)), cycle("ab")
 
     def gathered(rows: Integers) -> tuple[Array, ...]:
         if not is_compact:
             return (aligned(_float32(matrix.take(rows.ravel())).reshape(*rows.shape, -1)),)
-        room = aligned_empty((*rows.shape, matrix.width), matrix.values.dtype)
+        room = rooms(next(turns), (*rows.shape, matrix.width))
         return (np.take(matrix.values, rows, axis=0, out=room, mode="clip"),)
 
     # A second core gathers bytes faster than the step trains on them, which saves it a quarter.

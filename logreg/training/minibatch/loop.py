@@ -74,12 +74,18 @@ class Loop:
     def _run(
         self, batches: Any, offset: Tensor, edges: Tensor, count: Tensor, totals: Tensor
     ) -> Any:
-        def span(index: Tensor, carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-            totals = self._advance(batches, offset, edges[index], edges[index + 1], carry[0])
+        def recorded(index: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
+            totals = self._advance(batches, offset, edges[index], edges[index + 1], totals)
             coefficients = ops.concatenate([self._kernel.value, self._bias.value[:, None]], axis=1)
             record = ops.concatenate([ops.sum(totals, axis=1), ops.reshape(coefficients, [-1])])
-            return totals, ops.slice_update(carry[1], [index, 0], record[None])
+            return totals, record[None]
 
+        def span(index: Tensor, carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+            totals, record = recorded(index, carry[0])
+            return totals, ops.slice_update(carry[1], [index, 0], record)
+
+        if edges.shape[0] == 2:  # A loop around one span would only add to the compile time.
+            return recorded(0, totals)
         size = self._rule.outputs * (self._rule.width + 1)
         records = ops.zeros((edges.shape[0] - 1, 2 + size))
         return self._repeat(0, count, span, (totals, records), self._variables)
