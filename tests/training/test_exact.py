@@ -135,6 +135,17 @@ def test_auto_is_as_good_as_cross_validation_at_any_scale(scale):
     assert log_loss(y[300:], ours.predict_proba(scale * X[300:])) < 1.1 * best
 
 
+def test_auto_does_not_walk_on_for_a_rare_column_whose_rows_are_surely_right():
+    X, y = blobs(12_000, 100, 2)
+    X[:, 0] = 0
+    kernel = LogisticRegression(1e-3).fit(X, y).coef_[0]
+    X[1:4], y[1:4] = 45 * kernel / (kernel @ kernel), 1
+    X[1:4, 0] = 1e-4
+    examples = Examples(Matrix(X.astype(np.float32)), y, np.ones(len(y)), 1)
+    held = np.arange(len(y)) % 5 == 0
+    assert min(find_optimum(examples, "auto", 0, lambda _: [(~held, held)]).path.strengths) > 1e-9
+
+
 def test_l1_auto_finds_the_few_columns_that_matter():
     X, y = blobs(600, 3, 2)
     X = np.column_stack([X, np.random.default_rng(1).standard_normal((600, 200))])

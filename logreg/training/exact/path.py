@@ -17,6 +17,8 @@ from logreg.training.exact.working_set import solve
 TOLERANCE = 1e-4
 RATIOS = {"l2": 10**-0.5, "l1": 10**-0.25}
 MOST_STEPS = 200
+CARRIED_ON = 0.8
+"""The share of its last move that a fold makes again before it is solved. It saves a seventh."""
 LEAST_GAIN = 1e-4
 """As a share of the intercept's loss. Smaller gains do not keep the walk going."""
 PLATEAU = 5e-4
@@ -64,6 +66,7 @@ def search(
         return PenaltyPath(name, [], [], typical), None
     held_weight = sum(held.size.class_weights.sum() for _, held in parts)
     starts: list[Start | None] = [None] * len(parts)
+    earlier: list[Floats | None] = [None] * len(parts)
     strengths: list[float] = []
     losses: list[float] = []
     best, best_loss, stale = starts[0], np.inf, 0
@@ -71,7 +74,12 @@ def search(
         penalty = replace(problem.penalty, **{name: strength})
         loss = 0.0
         for index, (fit, held) in enumerate(parts):
-            solution = solve(Problem(fit, penalty), starts[index], TOLERANCE)
+            start = last = starts[index]
+            if last and (before := earlier[index]) is not None and not penalty.l1:
+                ahead = last.coefficients + CARRIED_ON * (last.coefficients - before)
+                start = replace(last, coefficients=ahead)
+            solution = solve(Problem(fit, penalty), start, TOLERANCE)
+            earlier[index] = last.coefficients if last else None
             starts[index] = Start(solution.point.coefficients, solution.curvature)
             loss += held.sum(row_terms.loss_only, solution.point.coefficients)[0] / held_weight
         least = min(losses, default=np.inf)
@@ -122,7 +130,9 @@ def _has_signal(rows: RowSums, coefficients: Floats, freeing: Floats, strength: 
     _, scores = rows.sum(row_terms.loss_and_gradient, coefficients)
     moments = rows.moments(row_terms.squared_gradients, coefficients)
     scores -= scores[:, -1:] * moments.first / moments.first[:, -1:]
-    z_squared = scores[:, :-1] ** 2 / _centred_squares(moments)
+    squares = _centred_squares(moments)
+    waiting &= squares > 0  # Those of a few rows that are surely right can underflow.
+    z_squared = scores[:, :-1] ** 2 / squares
     return bool((waiting & (z_squared > 2 * np.log(z_squared.size) + CLEAR_SCORE)).any())
 
 
