@@ -40,7 +40,7 @@ class Plan:
     most_entries: int
     """Of a softmax under L1: the largest working set of single coefficients. Else 0."""
     entries_first: bool
-    """Whether that comes before L-BFGS. The blocks of many classes are usually quicker."""
+    """Whether that comes before L-BFGS, which is quicker for many classes, and for wide rows."""
 
     diagonal_steps: int
     """As many as a costly whole Hessian is worth. An easy problem is solved before it needs one."""
@@ -75,7 +75,7 @@ class Plan:
             factors=whole or count <= MOST_FACTORED,
             factors_last=count <= MOST_FACTORED_FOR_PROOF,
             most_entries=MOST_WORKING_SET if l1 and outputs > 1 and not whole else 0,
-            entries_first=not (blocks and outputs >= MANY_CLASSES),
+            entries_first=blocks and outputs < MANY_CLASSES,
         )
 
     @property
