@@ -81,22 +81,21 @@ class Trainer:
             self._callbacks.begin(latest.facts["callbacks"] if latest else None)
         self._follow_chief()
         steered = self._recipe.training.callbacks or self._recipe.training.early_stopping
-        with single_threaded_blas():
-            logging = in_background(lambda: None)
-            while self._step < self._calls.total and not self._stopped:
-                if checkpoints and checkpoints.is_due():
-                    logging.result()
-                    checkpoints.save(self._snapshot())
-                records = self._call()
-                if not records:
-                    continue
+        logging = in_background(lambda: None)
+        while self._step < self._calls.total and not self._stopped:
+            if checkpoints and checkpoints.is_due():
                 logging.result()
-                if steered:
-                    self._end_epochs(records, observe)
-                    self._follow_chief()
-                else:  # Nothing waits for these metrics, so they are measured during the next call.
-                    logging = in_background(self._end_epochs, records, observe)
+                checkpoints.save(self._snapshot())
+            records = self._call()
+            if not records:
+                continue
             logging.result()
+            if steered:
+                self._end_epochs(records, observe)
+                self._follow_chief()
+            else:  # Nothing waits for these metrics, so they are measured during the next call.
+                logging = in_background(self._end_epochs, records, observe)
+        logging.result()
         if checkpoints:  # What follows, such as the folds, can be long, and can fail.
             checkpoints.save(self._snapshot())
         coefficients = self._loop.final_coefficients()
@@ -142,7 +141,8 @@ class Trainer:
 
     def _end_epochs(self, records: list[tuple[int, Array]], observe: Observer | None) -> None:
         for epoch, record in records if self._team.is_chief else ():
-            self._end_epoch(epoch, record, observe)
+            with single_threaded_blas():
+                self._end_epoch(epoch, record, observe)
             if self._stopped:
                 self._step = epoch * self._order.steps_an_epoch
                 return
