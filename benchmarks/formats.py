@@ -1,5 +1,6 @@
 """From a file of each format to encoded rows, in Python, without the imports."""
 
+import json
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks import datasets, plain_sklearn
-from benchmarks.harness import Row, isolated, quickest, timed, trained
+from benchmarks.harness import Row, command, isolated, quickest
 from logreg.config import load_config
 from logreg.runner import load_prepared
 
@@ -108,42 +109,30 @@ def arrays():
         yield race(f"npz, {rows:,} × 200", ".npz", npz, lambda p: dict(np.load(p)), "`numpy.load`")
 
 
-def keras_on_images(folder, accuracy):
-    """Decoded once, cached, and stopped as soon as it is within half a point of `accuracy`."""
-    import keras
-
-    keras.utils.disable_interactive_logging()
-
-    def train():
-        options = {"color_mode": "grayscale", "image_size": (28, 28), "batch_size": 128}
-        options |= {"validation_split": 0.2, "subset": "both", "seed": 0}
-        both = keras.utils.image_dataset_from_directory(folder, **options)
-        rows, held = (part.cache() for part in both)
-        layers = keras.layers
-        model = keras.Sequential([layers.Rescaling(1 / 255), layers.Flatten(), layers.Dense(10)])
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-        model.compile(keras.optimizers.Adam(0.003), loss, metrics=["acc"], steps_per_execution=25)
-        for _ in range(30):
-            history = model.fit(rows, validation_data=held, shuffle=False, verbose=0).history
-            if history["val_acc"][0] >= accuracy - 0.005:
-                break
-        return history["val_acc"][0]
-
-    return timed(train)
+def keras_on_images(folder, settings, accuracy):
+    """The whole command, with the fewest epochs that come within half a point of `accuracy`."""
+    script, out = Path(__file__).with_name("plain_keras_images.py"), folder.with_name("accuracy")
+    for epochs in (1, 2, 3, 5, 8, 12):
+        seconds, _ = command(script, folder, epochs, settings, out)
+        if (reached := float(out.read_text())) >= accuracy - 0.005:
+            break
+    return seconds, f"Keras, {settings}, {epochs} epochs ({reached:.3f})"
 
 
 def images():
     X, y = datasets.mnist()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder, config, run = (Path(name, each) for each in ("images", "a.yaml", "run"))
         for index, (pixels, label) in enumerate(zip(X, y, strict=True)):
-            (own := Path(folder, str(label))).mkdir(exist_ok=True)
+            (own := folder / str(label)).mkdir(parents=True, exist_ok=True)
             grey = (pixels * 255).round().astype(np.uint8).reshape(28, 28)
             Image.fromarray(grey).save(own / f"{index}.png")
-        ours, metrics = isolated(lambda: timed(lambda: trained({"data": {"path": folder}})))
-        accuracy = metrics["test"]["accuracy"]
-        peer, reached = isolated(partial(keras_on_images, folder, accuracy))
-    job = f"{len(y):,} PNG files to a model and report (accuracy {accuracy:.3f})"
-    yield Row(job, ours, peer, f"`image_dataset_from_directory`, `model.fit` ({reached:.3f})")
+        config.write_text("data: {path: images}")
+        ours, _ = command("-m", "logreg", "train", config, "--out", run)
+        accuracy = json.loads((run / "metrics.json").read_text())["test"]["accuracy"]
+        job = f"`logreg train` on {len(y):,} PNG files, with the report (accuracy {accuracy:.3f})"
+        for settings in ("tuned", "plain"):
+            yield Row(job, ours, *keras_on_images(folder, settings, accuracy))
 
 
 JOBS = (tables, wide, text, dates, arrays, images)
