@@ -140,12 +140,12 @@ class Trainer:
         return [(step // length, record) for step, record in pairs if step % length == 0]
 
     def _end_epochs(self, records: list[tuple[int, Array]], observe: Observer | None) -> None:
-        for epoch, record in records if self._team.is_chief else ():
-            with single_threaded_blas():
+        with single_threaded_blas():
+            for epoch, record in records if self._team.is_chief else ():
                 self._end_epoch(epoch, record, observe)
-            if self._stopped:
-                self._step = epoch * self._order.steps_an_epoch
-                return
+                if self._stopped:
+                    self._step = epoch * self._order.steps_an_epoch
+                    return
 
     def _end_epoch(self, epoch: int, record: Array, observe: Observer | None) -> None:
         recipe, training = self._recipe, self._recipe.training
