@@ -54,13 +54,13 @@ def load(data: Data, features: Features) -> Dataset:
 
 def image_files(source: Paths) -> list[Path]:
     """Other files are left out, unless they are images that would then be missed."""
-    suffixes = [(path, path.suffix.lower()) for path in files_of(source)]
-    if unread := [path for path, suffix in suffixes if suffix in UNREAD_IMAGES]:
+    suffixes = {path: path.suffix.lower() for path in files_of(source)}
+    if unread := [path for path, suffix in suffixes.items() if suffix in UNREAD_IMAGES]:
         raise DataError(
             f"{listed(unread, 3)}: logreg cannot read this kind of image. Convert it to PNG or "
             "JPEG, or move it away."
         )
-    return [path for path, suffix in suffixes if suffix in IMAGES]
+    return [path for path, suffix in suffixes.items() if suffix in IMAGES]
 
 
 def labelled_files(folder: Path) -> tuple[list[Path], Array]:
