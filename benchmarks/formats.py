@@ -1,4 +1,4 @@
-"""From a file of each format to encoded rows, in Python, without the imports."""
+"""From a file of each format to encoded rows, without the imports. Images are whole commands."""
 
 import json
 import tempfile

@@ -70,14 +70,14 @@ def _originals(matrix: Matrix, columns: Integers, team: Team) -> Integers:
     # Added in one order for all columns, so that equal ones round alike.
     marks = sum(team.gathered(*matrix.add_up(random_sums))) * scale
     _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
-    originals = columns[firsts[groups]]
+    leaders = firsts[groups]
+    originals = np.where(scale == scale[leaders], columns[leaders], columns)
     doubted = np.flatnonzero(originals != columns)
 
     def differences(_: slice, block: Any) -> tuple[Integers]:
         unequal = block.values[:, columns[doubted]] != block.values[:, originals[doubted]]
         return (unequal.sum(axis=0),)
 
-    differs = team.sum(*matrix.add_up(differences))[0] > 0
-    wrong = doubted[differs | (scale != scale[firsts[groups]])[doubted]]
+    wrong = doubted[team.sum(*matrix.add_up(differences))[0] > 0]
     originals[wrong] = columns[wrong]
     return np.asarray(originals)
