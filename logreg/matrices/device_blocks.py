@@ -6,8 +6,12 @@ from keras import ops
 
 from logreg.runtime.arrays import Tensor
 
-LIBRARY_PRODUCT_FROM = 64
-"""Columns from which two equal outputs are faster than one: only they get XLA's fast product."""
+PANEL, MOST_PANELLED_OUTPUTS, LEAST_PANELLED_COLUMNS = 8, 16, 64
+"""A panel's outputs fill a CPU's vector. Beyond the two limits, one plain product is as fast."""
+
+
+def gains_by_panels(outputs: int, width: int) -> bool:
+    return outputs <= MOST_PANELLED_OUTPUTS and width >= LEAST_PANELLED_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -15,9 +19,17 @@ class DenseTensors:
     values: Tensor
 
     def matmul(self, kernel: Tensor) -> Tensor:
-        if kernel.shape[0] == 1 and self.values.shape[1] >= LIBRARY_PRODUCT_FROM:
-            return ops.matmul(ops.repeat(kernel, 2, axis=0), ops.transpose(self.values))[:1]
         return ops.matmul(kernel, ops.transpose(self.values))
+
+    def logits_by_panels(self, kernel: Tensor, bias: Tensor) -> Tensor:
+        """For a CPU, whose product repacks its right side: here the kernel, and not the rows."""
+        outputs = kernel.shape[0]
+        if outputs == 1:  # Only two or more get XLA's fast product.
+            kernel = ops.repeat(kernel, 2, axis=0)
+        panels = [kernel[first : first + PANEL] for first in range(0, outputs, PANEL)]
+        products = [ops.matmul(self.values, ops.transpose(panel)) for panel in panels]
+        # XLA would swap the two sides back if the transpose came before the bias.
+        return ops.transpose(ops.concatenate(products, axis=1)[:, :outputs] + bias)
 
     def rmatmul(self, responses: Tensor) -> Tensor:
         return ops.matmul(responses, self.values)

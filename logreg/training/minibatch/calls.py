@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from logreg.matrices.device_blocks import gains_by_panels
 from logreg.runtime.arrays import Array, Integers
 from logreg.runtime.threads import in_background
 from logreg.strategies import Devices
@@ -95,6 +96,12 @@ class Calls:
         if not self._devices.gpu or self._devices.replicas:
             return 1
         return max(math.gcd(self._stride, self.plan.steps), LEAST_BURST)
+
+    @property
+    def in_panels(self) -> bool:
+        outputs, matrix = self._examples.outputs, self._examples.matrix
+        is_dense_on_cpu = not (self._devices.gpu or matrix.is_sparse)
+        return is_dense_on_cpu and gains_by_panels(outputs, matrix.width)
 
     def ends(self, first: int) -> list[int]:
         """The steps after which the call that starts at `first` makes its records."""

@@ -31,6 +31,7 @@ class StepRule:
     block: BlockMaker
     burst: int
     """Steps of an inner loop of constant length, in which a GPU need not wait for the host."""
+    in_panels: bool
 
 
 class Loop:
@@ -139,7 +140,10 @@ class Loop:
     def _forward_and_back(self, batch: Batch, kernel: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
         """The logits, the penalty, and these rows' part of the loss's two gradients."""
         rule = self._rule
-        logits = batch.block.matmul(kernel) + bias[:, None]
+        if rule.in_panels:
+            logits = batch.block.logits_by_panels(kernel, bias)
+        else:
+            logits = batch.block.matmul(kernel) + bias[:, None]
         logits = logits if batch.offsets is None else logits + batch.offsets
         _, residuals = rule.loss(ops, logits, batch.targets)
         responses = residuals * (batch.weights if rule.summed else batch.weights / batch.count)

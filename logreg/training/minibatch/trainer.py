@@ -60,7 +60,8 @@ class Trainer:
         self._calls = calls = Calls(examples, order, devices, training.epochs, stride, pauses)
         shapes = examples.outputs, matrix.width, calls.batch, order.steps_an_epoch
         objective = recipe.loss, recipe.penalty, recipe.summed
-        rule = StepRule(*shapes, recipe.initial_bias, *objective, calls.block, calls.burst)
+        feeding = calls.block, calls.burst, calls.in_panels
+        rule = StepRule(*shapes, recipe.initial_bias, *objective, *feeding)
         self._shape = (examples.outputs, matrix.width + 1)
         self._step, self._stopped = 0, False
         self._best: Best | None = None
