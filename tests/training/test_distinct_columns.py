@@ -5,8 +5,7 @@ from scipy import sparse
 from logreg import LogisticRegression
 from logreg.matrices import Matrix
 from logreg.runtime.team import ALONE
-from logreg.sums import HostSums
-from logreg.training.exact.distinct_columns import DistinctColumns
+from logreg.training.distinct_columns import DistinctColumns
 from tests.samples import blobs
 from tests.teams import in_team
 
@@ -14,8 +13,8 @@ REPEATS = [0, 1, 2, 3, 1, 1, 3, 0, 1]
 
 
 def places(X, team=ALONE, scale=None):
-    rows = HostSums(Matrix(sparse.csr_array(X), scale=scale), None, None, 100)
-    return DistinctColumns.of(rows, team, is_ridge=True).places.tolist()
+    matrix = Matrix(sparse.csr_array(X), scale=scale)
+    return DistinctColumns.of(matrix, 100, team, may_merge=True).places.tolist()
 
 
 @pytest.mark.parametrize("l1", [0, 0.01])

@@ -1,16 +1,19 @@
 """The contract of the gradient trainer. CI runs it on both Keras backends."""
 
+from unittest.mock import Mock
+
 import keras
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
+import logreg
 from logreg import ConfigError, TrainingError
 from logreg.config.keras_arguments import OPTIMIZERS
 from logreg.experiment.fit import fit
 from logreg.strategies import Devices
-from logreg.training.minibatch import calls, feeds
+from logreg.training.minibatch import calls, feeds, trainer
 from tests.samples import blobs
 
 IN_ORDER = {"epochs": 3, "batch_size": 50, "shuffle": False}
@@ -119,6 +122,63 @@ def test_sparse_streamed_and_chopped_runs_give_the_same_weights(
     monkeypatch.setattr(calls, "WORK_A_CALL", 8000)
     monkeypatch.setattr("logreg.strategies.devices.RESIDENT_SHARE", -1)
     assert_same(fitted(arrays(X, y) | SGD, shuffled), expected)
+
+
+@pytest.mark.parametrize(("classes", "width"), [(2, 64), (3, 70), (10, 70)])
+def test_wide_rows_step_as_model_fit_does(classes, width, arrays, fitted):
+    X, y = blobs(width=width, classes=classes)
+    expected = keras_coefficients(X, y, keras.optimizers.SGD(0.1))[0]
+    assert_same(fitted(arrays(X, y) | SGD), expected)
+
+
+@pytest.fixture
+def mostly_unused(new_path):
+    X, y = blobs()
+    wide = np.zeros((len(y), 8 * X.shape[1]), X.dtype)
+    wide[:, 7::8] = X
+    dump_svmlight_file(wide, y, str(path := new_path(".svm")), zero_based=False)
+    return wide, y, {"data": {"path": path, "test": 0}, "training": IN_ORDER}
+
+
+@pytest.mark.parametrize("name", ["adam", "adafactor"])
+def test_unused_columns_change_no_step(name, mostly_unused, fitted):
+    (X, y, config), logged = mostly_unused, []
+    fit = fitted(config, {"optimizer": {"name": name, "learning_rate": 0.02}}, logged.append)
+    expected = keras_coefficients(X, y, getattr(keras.optimizers, name.title())(0.02))[0]
+    assert_same(fit, expected)
+    np.testing.assert_array_equal(logged[-1].coefficients, fit.predictor.coefficients)
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_only_the_shape_aware_optimizers_feel_a_column_of_zeros(name):
+    def stepped(zeros):
+        kernel = keras.Variable(np.zeros((3, 2 + zeros), "f4"))
+        optimizer = getattr(keras.optimizers, OPTIMIZERS[name].class_name)(0.1)
+        for gradient in np.random.default_rng(0).normal(size=(3, 3, 2)).astype("f4"):
+            padded = np.pad(gradient, ((0, 0), (0, zeros)))
+            optimizer.apply([keras.ops.convert_to_tensor(padded)], [kernel])
+        return kernel.numpy()
+
+    is_blind = np.allclose(stepped(9), np.pad(stepped(0), ((0, 0), (0, 9))), 1e-5, 0)
+    assert is_blind == (name not in trainer.SHAPE_AWARE_OPTIMIZERS)
+
+
+def test_a_checkpoint_resumes_with_or_without_its_unused_columns(
+    mostly_unused, train, new_path, monkeypatch
+):
+    config = mostly_unused[2] | {"optimizer": {"name": "adam", "learning_rate": 0.02}}
+    config["training"] = IN_ORDER | {"checkpoint_seconds": 0}
+    monkeypatch.setattr(calls, "WORK_A_CALL", 8000)
+    monkeypatch.setattr("logreg.store.checkpoints.MOST_SHARE", np.inf)
+    expected = train(config).predictor.coefficients
+    for most_kept, width in ((0.5, 5), (0, 40)):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("logreg.training.distinct_columns.MOST_KEPT_SHARE", most_kept)
+            patch.setattr(trainer.Trainer, "_end_epochs", Mock(side_effect=KeyboardInterrupt))
+            logreg.train(config, out=(folder := new_path()))
+        with np.load(folder / "checkpoint.npz") as saved:
+            assert saved["variable0"].shape[1] == width and saved["variable0"].any()
+        assert_same(logreg.resume(folder), expected)
 
 
 def test_a_full_sparse_batch_trains_as_a_dense_one(arrays, fitted, new_path):

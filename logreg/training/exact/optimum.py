@@ -12,8 +12,8 @@ from logreg.model.objective import Penalty, PenaltyPath, RowLoss
 from logreg.runtime.arrays import Floats, Mask
 from logreg.runtime.threads import single_threaded_blas
 from logreg.sums import HostSums, RowSums
+from logreg.training.distinct_columns import DistinctColumns
 from logreg.training.exact import path, working_set
-from logreg.training.exact.distinct_columns import DistinctColumns
 from logreg.training.exact.firth import solve_firth
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.stopping import TOLERANCE
@@ -76,8 +76,10 @@ def find_optimum(
     """
     centred, steps = Centred.of(examples), itertools.count(1)
     penalty = Penalty(0 if l2 == "auto" else l2, 0 if l1 == "auto" else l1)
-    distinct = DistinctColumns.of(centred.rows, examples.team, is_ridge=bool(l2 and not l1))
-    rows, walked, start = place(distinct.rows if distinct else centred.rows), None, None
+    own, is_ridge = centred.rows, bool(l2 and not l1)
+    distinct = DistinctColumns.of(own.matrix, own.outputs, examples.team, may_merge=is_ridge)
+    rows = place(replace(own, matrix=distinct.matrix) if distinct else own)
+    walked, start = None, None
 
     def outward(coefficients: Floats) -> Floats:
         return centred.outward(distinct.outward(coefficients) if distinct else coefficients)

@@ -1,7 +1,7 @@
 """The host's side of mini-batch training: calls, logs, early stopping, callbacks, checkpoints."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from logreg.model.objective import Loss, Penalty
 from logreg.runtime.arrays import Array, Floats
 from logreg.runtime.threads import in_background, single_threaded_blas
 from logreg.strategies import Devices
+from logreg.training.distinct_columns import DistinctColumns
 from logreg.training.examples import Examples, validation_metrics
 from logreg.training.minibatch.callbacks import Callbacks
 from logreg.training.minibatch.calls import Calls
@@ -21,6 +22,9 @@ from logreg.training.minibatch.loop import StepRule
 from logreg.training.minibatch.loop_cache import new_loop, shared_loop
 from logreg.training.minibatch.order import Order
 from logreg.training.progress import Checkpoints, Observer, Progress, Snapshot
+
+SHAPE_AWARE_OPTIMIZERS = ("adafactor", "muon")
+"""Their steps depend on the kernel's shape, so that even a column of zeros changes them."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Trainer:
         batch = matrix.rows if size == "full" else min(size, matrix.rows)
         shuffled = training.shuffle and batch < matrix.rows
         self._order = order = Order(matrix.rows, batch, recipe.seed if shuffled else None)
+        self._narrow = _without_unused_columns(examples, recipe, order.steps_an_epoch)
+        if self._narrow:
+            examples = replace(examples, matrix=(matrix := self._narrow.matrix))
         stride = 1 if training.early_stopping else training.log_every
         pauses = bool(training.callbacks)
         self._calls = calls = Calls(examples, order, devices, training.epochs, stride, pauses)
@@ -99,7 +106,7 @@ class Trainer:
         logging.result()
         if checkpoints:  # What follows, such as the folds, can be long, and can fail.
             checkpoints.save(self._snapshot())
-        coefficients = self._loop.final_coefficients()
+        coefficients = self._widened(self._loop.final_coefficients())
         if self._best:
             coefficients = self._best.coefficients
         if self._callbacks:
@@ -154,7 +161,7 @@ class Trainer:
         if not (logged or training.early_stopping):
             return
         total, correct = record[:2].tolist()
-        coefficients = record[2:].reshape(self._shape)
+        coefficients = self._widened(record[2:].reshape(self._shape))
         metrics = {"loss": total / self._order.rows, "accuracy": correct / self._order.rows}
         if recipe.summed:
             metrics["cost"] = total / self._order.steps_an_epoch
@@ -168,6 +175,9 @@ class Trainer:
             self._stopped |= self._callbacks.stop
         if observe and (logged or self._stopped):
             observe(Progress("epoch", epoch, metrics, coefficients))
+
+    def _widened(self, coefficients: Floats) -> Floats:
+        return self._narrow.outward(coefficients) if self._narrow else coefficients
 
     def _diverged(self, epoch: int) -> TrainingError:
         return TrainingError(
@@ -188,8 +198,21 @@ class Trainer:
 
     def _restore(self, snapshot: Snapshot) -> None:
         arrays, facts = snapshot.arrays, snapshot.facts
-        self._loop.restore([arrays[f"variable{i}"] for i in range(len(self._loop.initial_state))])
+        state = [arrays[f"variable{i}"] for i in range(len(self._loop.initial_state))]
+        if (narrow := self._narrow) and state[0].shape[1] == narrow.width:  # As format 1 has it.
+            state = [value[:, narrow.used] if value.ndim == 2 else value for value in state]
+        self._loop.restore(state)
         self._step, self._totals = facts["step"], ops.convert_to_tensor(arrays["totals"])
         if "best" in arrays:
             self._best = Best(facts["best_epoch"], facts["best_score"], arrays["best"])
         self._stopped = facts.get("stopped", False)
+
+
+def _without_unused_columns(
+    examples: Examples, recipe: Recipe, steps: int
+) -> DistinctColumns | None:
+    """Their weights stay zero, unless a callback sets them."""
+    if recipe.training.callbacks or recipe.optimizer.name in SHAPE_AWARE_OPTIMIZERS:
+        return None
+    matrix, outputs = examples.matrix, examples.outputs
+    return DistinctColumns.of(matrix, outputs, examples.team, may_merge=False, steps_a_pass=steps)

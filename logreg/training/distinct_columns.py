@@ -12,7 +12,6 @@ import numpy as np
 from logreg.matrices import Block, Matrix
 from logreg.runtime.arrays import Floats, Integers
 from logreg.runtime.team import Team
-from logreg.sums import HostSums
 
 ENTRIES_A_COEFFICIENT = 20
 """A step spends as long on one coefficient as a pass does on this many entries."""
@@ -24,7 +23,7 @@ MOST_KEPT_SHARE, MOST_MERGED_SHARE = 0.5, 0.85
 
 @dataclass(frozen=True)
 class DistinctColumns:
-    rows: HostSums
+    matrix: Matrix
     width: int
     """Of the rows as they were."""
     used: Integers
@@ -34,15 +33,17 @@ class DistinctColumns:
     """For each used column, √k."""
 
     @classmethod
-    def of(cls, rows: HostSums, team: Team, is_ridge: bool) -> Self | None:
+    def of(
+        cls, matrix: Matrix, outputs: int, team: Team, may_merge: bool, steps_a_pass: int = 1
+    ) -> Self | None:
         """If coefficients cost as much time as entries do, and enough of them can go."""
-        matrix = rows.matrix
         if not matrix.is_sparse:
             return None
-        if ENTRIES_A_COEFFICIENT * rows.outputs * matrix.width < team.sum(matrix.stored)[0]:
+        updates = outputs * matrix.width * steps_a_pass
+        if ENTRIES_A_COEFFICIENT * updates < team.sum(matrix.stored)[0]:
             return None
         used = np.flatnonzero(team.sum(matrix.entries_by_column())[0])
-        merges = is_ridge and rows.outputs >= MERGED_FROM_OUTPUTS
+        merges = may_merge and outputs >= MERGED_FROM_OUTPUTS
         originals = _originals(matrix, used, team) if merges else used
         kept, places, counts = np.unique(originals, return_inverse=True, return_counts=True)
         if not 0 < len(kept) < (MOST_MERGED_SHARE if merges else MOST_KEPT_SHARE) * matrix.width:
@@ -50,7 +51,7 @@ class DistinctColumns:
         narrow, roots = matrix.columns(kept), np.sqrt(counts)
         if len(kept) < len(used):
             narrow = replace(narrow, scale=roots if narrow.scale is None else roots * narrow.scale)
-        return cls(replace(rows, matrix=narrow), matrix.width, used, places, roots[places])
+        return cls(narrow, matrix.width, used, places, roots[places])
 
     def outward(self, coefficients: Floats) -> Floats:
         result = np.zeros((len(coefficients), self.width + 1))
