@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import dump_svmlight_file
 
 from benchmarks import datasets
 from benchmarks.harness import Row, command, isolated, median_of, timed, trained
@@ -82,6 +83,17 @@ def small_batches():
     yield Row("Binary, floats, Adam, batches of 32", seconds, peer, "`model.fit`, best settings")
 
 
+def sparse_rows():
+    """XLA does not compile the peer's sparse batches."""
+    adam, (X, y) = {"name": "adam", "learning_rate": 0.001}, datasets.documents(60_000, 10_000)
+    with tempfile.NamedTemporaryFile(suffix=".svm") as file:
+        dump_svmlight_file(X, y, file.name)
+        data = {"adapter": "libsvm", "path": file.name, "test": 0, "validation": 5000}
+        seconds = ours(RECIPE, {"data": data, "model.kind": "auto", "optimizer": adam})
+    peer = isolated(lambda: keras_fit(X, y, adam, steps_per_execution=550, jit_compile=False))
+    yield Row("Binary, sparse, 10,000 columns, Adam", seconds, peer, "`model.fit`, best settings")
+
+
 def tiny():
     """The admissions recipe, on generated scores of the same size and range."""
     rng = np.random.default_rng(0)
@@ -120,4 +132,4 @@ def whole_command():
     yield Row("The same, peak memory", memory, peer[1], "a plain Keras script", "GB")
 
 
-JOBS = (whole_command, recipe, momentum, tiny, small_batches)
+JOBS = (whole_command, recipe, momentum, tiny, small_batches, sparse_rows)

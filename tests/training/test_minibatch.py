@@ -1,5 +1,9 @@
 """The contract of the gradient trainer. CI runs it on both Keras backends."""
 
+import json
+import os
+import subprocess
+import sys
 from unittest.mock import Mock
 
 import keras
@@ -179,6 +183,31 @@ def test_a_checkpoint_resumes_with_or_without_its_unused_columns(
         with np.load(folder / "checkpoint.npz") as saved:
             assert saved["variable0"].shape[1] == width and saved["variable0"].any()
         assert_same(logreg.resume(folder), expected)
+
+
+def test_each_kind_of_rows_compiles_once_however_many_calls_it_takes(arrays, new_path):
+    X, y = blobs()
+    X[np.abs(X) < 0.2] = 0
+    dump_svmlight_file(X, y, str(path := new_path(".svm")))
+    configs = [{"data": {"path": path, "test": 0}}, arrays(X, y), arrays(np.uint8(X > 0), y)]
+    configs = [each | SGD | {"training": {"epochs": 3, "batch_size": 50}} for each in configs]
+    script = """
+import json, sys
+from logreg.config import load_config
+from logreg.experiment.fit import fit
+from logreg.runner import load_prepared
+from logreg.strategies import Devices, startup
+startup.import_keras()
+from logreg.training.minibatch import calls
+calls.WORK_A_CALL = 8000
+for config in json.loads(sys.argv[1]):
+    fit(load_prepared(load_config(config)), Devices())
+"""
+    flags = {"XLA_FLAGS": f"--xla_dump_to={(dump := new_path())}"}
+    command = [sys.executable, "-c", script, json.dumps(configs, default=str)]
+    subprocess.run(command, env=os.environ | flags, check=True)
+    compiled = [each.read_text() for each in dump.glob("*.before_optimizations.txt")]
+    assert sum(" while(" in module for module in compiled) == len(configs)
 
 
 def test_a_full_sparse_batch_trains_as_a_dense_one(arrays, fitted, new_path):

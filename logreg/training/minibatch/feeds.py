@@ -111,6 +111,7 @@ class _SparseEntries:
 
 def _sparse_block(tensors: tuple[Tensor, ...], step: Tensor, shape: tuple[int, int]) -> Any:
     *entries, edges, window = tensors
-    values, rows, columns = (ops.slice(part, [edges[step]], window.shape) for part in entries)
-    own = window < edges[step + 1] - edges[step]
-    return SparseTensors(ops.where(own, values, 0.0), rows, columns, shape)
+    # Not a slice: TensorFlow would compile its start as a constant, anew in each call.
+    places = edges[step] + window
+    values, rows, columns = (ops.take(part, places, axis=0) for part in entries)
+    return SparseTensors(ops.where(places < edges[step + 1], values, 0.0), rows, columns, shape)
