@@ -116,9 +116,10 @@ class Calls:
         arrays = self._next[1].result()
         if self._next[0] != first:  # The run was resumed.
             arrays = self._prepared(first, self.plan.steps)
+        sent = self._sent(arrays)  # Before the next thread starts to compete for the interpreter.
         if (following := self.ends(first)[-1]) < self.total:
             self._next = self._begun(following)
-        return self._sent(arrays)
+        return sent
 
     @cached_property
     def _one_epoch(self) -> Any:

@@ -35,10 +35,10 @@ class StepRule:
 
 
 class Loop:
-    """`run(batches, offset, edges, count, totals)` takes steps `edges[0]` to `edges[count]`.
+    """`run(batches, offset, ends, count, totals)` takes steps up to each of the first `count` ends.
 
-    At each edge it records the coefficients, and the sums of the objective and of the correct rows
-    since the epoch began. `offset` is how many steps into an epoch the call starts. `batches`
+    At each it records the sums of the objective and of the correct rows since the epoch began, the
+    kernel and the bias. `offset` is how many steps into an epoch the call starts. `batches`
     has one entry for each replica.
     """
 
@@ -72,24 +72,27 @@ class Loop:
     def coefficients(self) -> Floats:
         return np.column_stack([self._kernel.numpy(), self._bias.numpy()]).astype(np.float64)
 
+    def recorded_coefficients(self, record: Floats) -> Floats:
+        outputs = self._rule.outputs
+        return np.column_stack([record[2:-outputs].reshape(outputs, -1), record[-outputs:]])
+
     def _run(
-        self, batches: Any, offset: Tensor, edges: Tensor, count: Tensor, totals: Tensor
+        self, batches: Any, offset: Tensor, ends: Tensor, count: Tensor, totals: Tensor
     ) -> Any:
-        def recorded(index: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
-            totals = self._advance(batches, offset, edges[index], edges[index + 1], totals)
-            coefficients = ops.concatenate([self._kernel.value, self._bias.value[:, None]], axis=1)
-            record = ops.concatenate([ops.sum(totals, axis=1), ops.reshape(coefficients, [-1])])
-            return totals, record[None]
+        def recorded(first: Tensor, stop: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
+            totals = self._advance(batches, offset, first, stop, totals)
+            parts = ops.sum(totals, axis=1), ops.reshape(self._kernel.value, [-1]), self._bias.value
+            return totals, ops.concatenate(parts)[None]
 
-        def span(index: Tensor, carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-            totals, record = recorded(index, carry[0])
-            return totals, ops.slice_update(carry[1], [index, 0], record)
+        def span(index: Tensor, carry: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            totals, record = recorded(carry[0], stop := ends[index], carry[1])
+            return stop, totals, ops.slice_update(carry[2], [index, 0], record)
 
-        if edges.shape[0] == 2:  # A loop around one span would only add to the compile time.
-            return recorded(0, totals)
-        size = self._rule.outputs * (self._rule.width + 1)
-        records = ops.zeros((edges.shape[0] - 1, 2 + size))
-        return self._repeat(0, count, span, (totals, records), self._variables)
+        first = ops.zeros((), "int32")
+        if ends.shape[0] == 1:  # A loop around one span would only add to the compile time.
+            return recorded(first, ops.reshape(ends, ()), totals)
+        records = ops.zeros((ends.shape[0], 2 + self._rule.outputs * (self._rule.width + 1)))
+        return self._repeat(0, count, span, (first, totals, records), self._variables)[1:]
 
     def _advance(
         self, batches: Any, offset: Tensor, first: Tensor, stop: Tensor, totals: Tensor
@@ -107,9 +110,9 @@ class Loop:
         self, batches: Any, offset: Tensor, first: Tensor, stop: Tensor, totals: Tensor
     ) -> Tensor:
         def step(index: Tensor, totals: Tensor) -> Tensor:
-            added = self._scored_step(batches, index)
-            begins_epoch = (offset + index) % self._rule.steps_an_epoch == 0
-            return ops.where(begins_epoch, added, totals + added)
+            # A factor, as XLA would compile the scores once for each side of a choice.
+            goes_on = ops.cast((offset + index) % self._rule.steps_an_epoch != 0, "float32")
+            return totals * goes_on + self._scored_step(batches, index)
 
         return self._steps(first, stop, step, totals)
 

@@ -69,7 +69,6 @@ class Trainer:
         objective = recipe.loss, recipe.penalty, recipe.summed
         feeding = calls.block, calls.burst, calls.in_panels
         rule = StepRule(*shapes, recipe.initial_bias, *objective, *feeding)
-        self._shape = (examples.outputs, matrix.width + 1)
         self._step, self._stopped = 0, False
         self._best: Best | None = None
         self._callbacks: Callbacks | None = None
@@ -78,7 +77,7 @@ class Trainer:
         else:
             self._loop = shared_loop(rule, recipe.optimizer, devices)
         if training.callbacks and self._team.is_chief:
-            start, optimizer = np.zeros(self._shape), self._loop.optimizer
+            start, optimizer = np.zeros((examples.outputs, matrix.width + 1)), self._loop.optimizer
             self._callbacks = Callbacks(training, matrix, start, optimizer, recipe.callbacks)
         self._totals = ops.convert_to_tensor(np.zeros(self._loop.totals_shape, np.float32))
 
@@ -133,12 +132,11 @@ class Trainer:
                 self._loop.assign(self._callbacks.before(logged, self._loop.coefficients()))
             self._follow_chief()
         ends = self._calls.ends(first)
-        edges = np.zeros(self._calls.plan.most_records + 1, np.int32)
-        edges[1 : len(ends) + 1] = np.array(ends) - first
-        arguments = np.int32(first % length), edges, np.int32(len(ends))
-        self._totals, records = self._loop.run(
-            self._calls.batches(first), *map(ops.convert_to_tensor, arguments), self._totals
-        )
+        stops = np.zeros(self._calls.plan.most_records, np.int32)
+        stops[: len(ends)] = np.array(ends) - first
+        numbers = np.int32(first % length), stops, np.int32(len(ends))
+        arguments = *map(ops.convert_to_tensor, numbers), self._totals
+        self._totals, records = self._loop.run(self._calls.batches(first), *arguments)
         records = np.asarray(records, np.float64)
         finite = np.isfinite(records).all(axis=1)
         if not finite.all():
@@ -161,7 +159,7 @@ class Trainer:
         if not (logged or training.early_stopping):
             return
         total, correct = record[:2].tolist()
-        coefficients = self._widened(record[2:].reshape(self._shape))
+        coefficients = self._widened(self._loop.recorded_coefficients(record))
         metrics = {"loss": total / self._order.rows, "accuracy": correct / self._order.rows}
         if recipe.summed:
             metrics["cost"] = total / self._order.steps_an_epoch
