@@ -15,18 +15,20 @@ from logreg.data.tables.schema import Role
 from logreg.errors import DataError
 
 SUFFIXES = (".parquet", ".pq")
-CHUNK_CELLS = 2**23
+CHUNK_CELLS, THREADS_FROM_ROWS = 2**23, 10_000
 BUFFER_BYTES = 2**18
 """Of each column. Without a buffer, Arrow reads a whole row group, which can be the whole file."""
 
 
 def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
     with _opened(path) as file:
-        names, done = checked_names(file.schema_arrow.names, str(path)), 0
-        declared = declared_roles(file.schema_arrow)
+        schema, done = file.schema_arrow, 0
+        names, declared = checked_names(schema.names, str(path)), declared_roles(schema)
         if groups := request.own and request.own[path]:
             done = sum(file.metadata.row_group(earlier).num_rows for earlier in range(groups[0]))
-        for batch in file.iter_batches(min(CHUNK_CELLS // max(len(names), 1), 2**18), groups):
+        size = min(CHUNK_CELLS // max(len(names), 1), 2**18)
+        is_long = file.metadata.num_rows >= THREADS_FROM_ROWS
+        for batch in file.iter_batches(size, groups, use_threads=is_long):
             numbers = np.arange(done, done := done + len(batch)) + 1
             cells = pa.table(batch.columns, names)
             yield RawTable(str(path), cells, numbers, "", hand_made=False, declared=declared)
@@ -35,7 +37,8 @@ def read_parquet(path: Path, request: Request) -> Iterator[RawTable]:
 def plain_schema(path: Path) -> pa.Schema:
     """With a category as its values, since each part of a table has a dictionary of its own."""
     with reading(path), _opened(path) as file:
-        names, kinds = checked_names(file.schema_arrow.names, str(path)), file.schema_arrow.types
+        schema = file.schema_arrow
+    names, kinds = checked_names(schema.names, str(path)), schema.types
     return pa.schema(
         zip(names, (k.value_type if pa.types.is_dictionary(k) else k for k in kinds), strict=True)
     )

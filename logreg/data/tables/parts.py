@@ -75,23 +75,20 @@ def _common_types(files: list[Path]) -> dict[str, pa.DataType]:
 
 def _with_partitions(chunk: RawTable, file: Path, source: Paths) -> RawTable:
     """Folders such as `year=2024`, below a named folder, or anywhere in a pattern's matches."""
-    folders = (
-        file.relative_to(source)
-        if isinstance(source, Path) and file.is_relative_to(source)
-        else file
-    )
-    cells = chunk.cells
-    for name, equals, value in (unquote(folder).partition("=") for folder in folders.parts[:-1]):
+    named, steps = source.parts if isinstance(source, Path) else (), file.parts
+    folders, cells = steps[len(named) if steps[: len(named)] == named else 0 : -1], chunk.cells
+    for name, equals, value in (unquote(folder).partition("=") for folder in folders):
         if name and equals and not chunk.find(name):
             cell = pa.scalar(None if value in ("", NO_PARTITION) else value, pa.string())
             cells = cells.add_column(0, name, pa.repeat(cell, len(chunk)))
-    return replace(chunk, cells=cells)
+    return chunk if cells is chunk.cells else replace(chunk, cells=cells)
 
 
 def matched(chunk: RawTable, first: RawTable, types: dict[str, pa.DataType]) -> pa.Table:
     own = [chunk.find(name) for name in first.names]
     lacking = [name for name, found in zip(first.names, own, strict=True) if found is None]
-    if extra := [name for name in chunk.names if name not in own] or lacking:
+    matches = set(own)
+    if extra := [name for name in chunk.names if name not in matches] or lacking:
         problem = f"it lacks {listed(lacking, 5)}" if lacking else f"it also has {listed(extra, 5)}"
         raise DataError(
             f"{chunk.place}: {problem}, unlike {first.place}. "

@@ -97,7 +97,8 @@ def _chunks_of_file(path: Path, request: Request) -> Iterator[RawTable]:
             if pending is None:
                 chunk, found = odd_rows.without_headings(chunk, request)
                 headings += found
-            chunk = chunk.without(np.flatnonzero(np.isin(chunk.numbers, request.layout.skip_rows)))
+            if skipped := request.layout.skip_rows:
+                chunk = chunk.without(np.flatnonzero(np.isin(chunk.numbers, skipped)))
             if len(chunk):
                 yield from [pending] if pending else []
                 pending = chunk
