@@ -71,7 +71,7 @@ def cross_entropy(xp: Namespace, logits: Tensor, targets: Tensor) -> tuple[Tenso
     """−Σ y · log p, and the residuals p − y. Finite for any finite logits."""
     if logits.shape[0] == 1:
         odds = xp.exp(-xp.abs(logits))
-        losses = xp.maximum(logits, 0.0) - targets * logits + xp.log1p(odds)
+        losses = xp.maximum(logits, 0.0) - targets * logits + _log1p(xp, odds)
         # p is ½ ± (½ − the lesser probability), summed in an order that keeps tiny residuals.
         side = xp.sign(logits)
         return losses[0], (0.5 * side + (0.5 - targets)) - side * odds / (1 + odds)
@@ -79,6 +79,14 @@ def cross_entropy(xp: Namespace, logits: Tensor, targets: Tensor) -> tuple[Tenso
     odds = xp.exp(shifted)
     total = xp.sum(odds, axis=0)
     return xp.log(total) - xp.sum(targets * shifted, axis=0), odds / total - targets
+
+
+def _log1p(xp: Namespace, odds: Tensor) -> Tensor:
+    """Without AVX-512, NumPy's own is five times slower than its logarithm in float32."""
+    if xp is not np or odds.dtype != np.float32:
+        return xp.log1p(odds)
+    rounded = 1 + odds
+    return np.log(rounded) + (odds - (rounded - 1)) / rounded
 
 
 def is_correct(xp: Namespace, logits: Tensor, targets: Tensor) -> Tensor:

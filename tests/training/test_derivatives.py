@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty, RowLoss
@@ -52,6 +52,12 @@ def test_each_losses_gradient(loss, outputs):
     targets = np.eye(3)[np.arange(30) % 3].T[:outputs]
     slopes = along(lambda z: loss(np, z, targets)[0], logits, direction)
     np.testing.assert_allclose((loss(np, logits, targets)[1] * direction).sum(0), slopes, atol=1e-8)
+
+
+def test_a_sigmoids_loss_keeps_its_digits_in_float32_however_small_it_is():
+    logits = np.linspace(-60, 60, 2001, dtype=np.float32)[None]
+    losses, _ = RowLoss()(np, logits, np.ones_like(logits))
+    np.testing.assert_allclose(losses, -special.log_expit(logits[0].astype(float)), rtol=1e-6)
 
 
 def test_the_penaltys_gradient():
