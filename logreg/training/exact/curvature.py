@@ -16,6 +16,10 @@ DAMPING, FLOAT32_DAMPING = 1e-14, 1e-6
 
 
 class Curvature(Protocol):
+    @property
+    def means(self) -> Floats:
+        """Of the columns, weighted by each output's curvature. Shape (outputs, width)."""
+
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
         """H⁻¹ · v for a stack of coefficient-shaped vectors, with zeros outside `free`."""
 
@@ -66,6 +70,13 @@ class Blocks:
         ridge = np.full(self.shape, self.l2)
         ridge[:, -1] = 0
         return ridge.reshape(len(self.hessians), -1)
+
+    @cached_property
+    def means(self) -> Floats:
+        size = self.shape[1]
+        blocks = [h.reshape(-1, size, len(h) // size, size) for h in self.hessians]
+        sums = np.concatenate([np.einsum("kkj->kj", block[:, -1]) for block in blocks])
+        return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], LEAST_CURVATURE))
 
     @cached_property
     def _whole(self) -> Factor:
@@ -136,6 +147,10 @@ class Diagonal:
         inverse = 1 / np.maximum(np.maximum(squares - sums * means, 1e-6 * squares) + l2, 1e-30)
         inverse[:, -1] = 0
         self._means, self._inverse = means.astype(dtype), inverse.astype(dtype)
+
+    @property
+    def means(self) -> Floats:
+        return self._means[:, :-1]
 
     def with_l2(self, l2: float) -> Diagonal:
         return Diagonal(self._sums, self._squares, l2, self._means.dtype)

@@ -25,7 +25,7 @@ class Direction:
     step: Floats
     decrement: float
     """Twice the fall in the objective that the step promises."""
-    orthant: Floats | None = None
+    orthant: lasso.Orthant | None = None
     """If given, coefficients stop at zero instead of leaving it."""
     solved: bool = True
     """Whether the step's equations were solved so exactly that the decrement bounds the gap."""
@@ -99,7 +99,7 @@ class QuasiNewton:
             vector = add(s, vector, a=alpha - y @ vector / sy)
         step = blank(gradient.shape)
         step.ravel()[inside] = vector
-        return _orthant_wise(point, gradient, step, free)
+        return _orthant_wise(point, gradient, step, free, curvature)
 
 
 def conjugate_gradient(
@@ -135,7 +135,7 @@ def conjugate_gradient(
         conditioned = preconditioned(residual)
         earlier, size = size, float(np.vdot(residual, conditioned))
         search = conditioned + size / earlier * search
-    return replace(_orthant_wise(point, gradient, step, free), solved=False)
+    return replace(_orthant_wise(point, gradient, step, free, curvature), solved=False)
 
 
 def _gradient_and_free(problem: Problem, point: Point) -> tuple[Floats, Mask | None]:
@@ -143,6 +143,11 @@ def _gradient_and_free(problem: Problem, point: Point) -> tuple[Floats, Mask | N
     return gradient, lasso.movable(point.coefficients, gradient) if problem.penalty.l1 else None
 
 
-def _orthant_wise(point: Point, gradient: Floats, step: Floats, free: Mask | None) -> Direction:
-    orthant = None if free is None else lasso.orthant_of(point.coefficients, gradient)
-    return Direction(step, -float(np.vdot(gradient, step)), orthant)
+def _orthant_wise(
+    point: Point, gradient: Floats, step: Floats, free: Mask | None, curvature: Curvature
+) -> Direction:
+    decrement = -float(np.vdot(gradient, step))
+    if free is None:
+        return Direction(step, decrement)
+    signs = lasso.orthant_of(point.coefficients, gradient)
+    return Direction(step, decrement, lasso.Orthant(signs, curvature.means))

@@ -1,5 +1,7 @@
 """What the L1 penalty adds to the solver: kinks at zero, and the orthants between them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from logreg.runtime.arrays import Floats, Mask
@@ -31,10 +33,24 @@ def orthant_of(coefficients: Floats, subgradient: Floats) -> Floats:
     return signs
 
 
-def projected(coefficients: Floats, orthant: Floats | None) -> Floats:
-    if orthant is None:
-        return coefficients
-    return np.where(coefficients * orthant < 0, 0, coefficients)
+@dataclass(frozen=True, slots=True)
+class Orthant:
+    signs: Floats
+    means: Floats
+    """Of the columns, for each output."""
+
+    def projected(self, coefficients: Floats) -> Floats:
+        """Those that left it stop at zero. The biases make up for that, or the step would fail."""
+        cut = np.where(coefficients * self.signs < 0, coefficients, 0)
+        cut[:, -1] = -np.vecdot(cut[:, :-1], self.means)
+        return coefficients - cut
+
+
+def first_kink(coefficients: Floats, step: Floats) -> float:
+    """A length of the step that takes the first weight just past zero."""
+    weights, moves = coefficients[:, :-1], step[:, :-1]
+    falling = weights * moves < 0
+    return float((-weights[falling] / moves[falling]).min(initial=np.inf)) * (1 + 1e-9)
 
 
 def linear_change(gradient: Floats, start: Floats, end: Floats, l1: float) -> float:

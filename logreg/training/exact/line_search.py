@@ -22,7 +22,7 @@ def line_search(
     noise = ROUNDING[point.dtype] * abs(point.value)
     while trials and length > 1e-60:
         step = direction.step if length == 1 else length * direction.step
-        end = lasso.projected(start + step, direction.orthant)
+        end = direction.orthant.projected(start + step) if direction.orthant else start + step
         promised = (
             lasso.linear_change(point.gradient, start, end, l1)
             if l1
@@ -38,5 +38,8 @@ def line_search(
         if change <= SUFFICIENT_SHARE * promised:
             return trial
         parabola = -promised / (2 * (change - promised))
-        length *= min(max(parabola, 0.1), 0.5) if np.isfinite(change) else 0.001
+        shorter = length * (min(max(parabola, 0.1), 0.5) if np.isfinite(change) else 0.001)
+        # Among dependent columns the way down ends at a zero, which shorter steps only creep up to.
+        kink = lasso.first_kink(start, direction.step) if direction.orthant else np.inf
+        length = kink if shorter < kink < length else shorter
     return None
