@@ -6,7 +6,7 @@ from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.sums import HostSums
 from logreg.training.exact.problem import Problem
-from logreg.training.exact.stopping import proven_by_ridge
+from logreg.training.exact.stopping import proven_by_penalty
 from tests.samples import blobs
 
 
@@ -19,9 +19,10 @@ def test_an_outlier_that_hides_the_way_down_does_not_end_the_fit():
     assert model.objective_ == pytest.approx(plain.objective_ * 200 / 201, rel=1e-6)
 
 
-def test_a_strong_penalty_proves_nothing_about_the_bias():
+@pytest.mark.parametrize("penalty", [Penalty(l2=1e9), Penalty(l1=1e9)])
+def test_a_strong_penalty_proves_nothing_about_the_bias(penalty):
     X, y = blobs(200, 3, 2)
-    problem = Problem(HostSums(Matrix(X), y, np.full(200, 1 / 200), 1), Penalty(1e9))
+    problem = Problem(HostSums(Matrix(X), y, np.full(200, 1 / 200), 1), penalty)
     best = problem.intercept_only()
-    assert proven_by_ridge(problem, problem.at(best))
-    assert not proven_by_ridge(problem, problem.at(best + np.array([0, 0, 0, 0.1])))
+    assert proven_by_penalty(problem, problem.at(best))
+    assert not proven_by_penalty(problem, problem.at(best + np.array([0, 0, 0, 0.1])))

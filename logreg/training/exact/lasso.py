@@ -39,10 +39,14 @@ class Orthant:
     means: Floats
     """Of the columns, for each output."""
 
-    def projected(self, coefficients: Floats) -> Floats:
-        """Those that left it stop at zero. The biases make up for that, or the step would fail."""
+    def projected(self, coefficients: Floats, is_full_step: bool) -> Floats:
+        """Those that left it stop at zero, and on a full step the biases make up for that.
+
+        Shorter steps go without, as only then is a short enough one sure to descend.
+        """
         cut = np.where(coefficients * self.signs < 0, coefficients, 0)
-        cut[:, -1] = -np.vecdot(cut[:, :-1], self.means)
+        if is_full_step:
+            cut[:, -1] = -np.vecdot(cut[:, :-1], self.means)
         return coefficients - cut
 
 

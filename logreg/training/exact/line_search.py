@@ -18,11 +18,11 @@ def line_search(
     problem: Problem, point: Point, direction: Direction, trials: int, dtype: Any = None
 ) -> Point | None:
     """The first t from 1 down with f(B + t·d) − f(B) ≤ c · t · g·d: Armijo's rule. Or None."""
-    start, l1, length = point.coefficients, problem.penalty.l1, 1.0
+    start, l1, length, orthant = point.coefficients, problem.penalty.l1, 1.0, direction.orthant
     noise = ROUNDING[point.dtype] * abs(point.value)
     while trials and length > 1e-60:
         step = direction.step if length == 1 else length * direction.step
-        end = direction.orthant.projected(start + step) if direction.orthant else start + step
+        end = orthant.projected(start + step, length == 1) if orthant else start + step
         promised = (
             lasso.linear_change(point.gradient, start, end, l1)
             if l1
@@ -40,6 +40,6 @@ def line_search(
         parabola = -promised / (2 * (change - promised))
         shorter = length * (min(max(parabola, 0.1), 0.5) if np.isfinite(change) else 0.001)
         # Among dependent columns the way down ends at a zero, which shorter steps only creep up to.
-        kink = lasso.first_kink(start, direction.step) if direction.orthant else np.inf
+        kink = lasso.first_kink(start, direction.step) if orthant else np.inf
         length = kink if shorter < kink < length else shorter
     return None

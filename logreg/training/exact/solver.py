@@ -30,6 +30,8 @@ Watcher = Callable[[Point], None]
 class Start:
     coefficients: Floats
     curvature: Curvature | None = None
+    measured: Point | None = None
+    """At these coefficients, if the caller has made that pass."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Solver:
         problem, size = self._problem, self._problem.rows.size
         if start:
             curvature = start.curvature and start.curvature.with_l2(problem.penalty.l2)
+            if start.measured and start.measured.dtype == size.fast_type:
+                return start.measured, curvature
             return problem.begin_at(start.coefficients, size.fast_type), curvature
         if sample:
             rough = replace(problem, rows=normalised(sample))
@@ -144,7 +148,7 @@ class Solver:
             else:
                 direction = pairs.direction(point, curvature)
             decrement, near = direction.decrement, self._near_below(point)
-            if decrement < near and (step or is_fresh):
+            if decrement < near and (step or is_fresh) and not self._presses_on(point, step):
                 break
             if may_give_up and is_behind(decrement / point.value, step, steps):
                 return point, None
@@ -166,6 +170,14 @@ class Solver:
             return point, None
         return point, curvature or self._estimate(point, 1)
 
+    def _presses_on(self, point: Point, step: int) -> bool:
+        """A lasso that came near quickly gets the gradient's proof sooner than Newton's."""
+        problem, is_quick = self._problem, step < ENTRIES_EVERY and point.dtype == np.float64
+        is_lasso = problem.penalty.l1 and not problem.penalty.l2
+        if self._tolerance or self._plan.is_whole or not (is_quick and is_lasso):
+            return False
+        return stopping.penalty_bound(problem, point) > stopping.GRADIENT_BOUND
+
     def _near_below(self, point: Point) -> float:
         """The decrement below which this problem's cheapest proof is likely to succeed."""
         if stopping.is_separated(self._problem, point):
@@ -185,7 +197,7 @@ class Solver:
         problem, plan = self._problem, self._plan
         factors, stalls = plan.is_whole or (plan.factors and not problem.penalty.l1), 0
         for step in range(MOST_NEWTON_STEPS):
-            if curvature and stopping.proven_by_ridge(problem, point):
+            if curvature and stopping.proven_by_penalty(problem, point):
                 return Solution(point, True, curvature)
             enough = self._enough(point)
             if (inside := self._working_set(point)) is not None:

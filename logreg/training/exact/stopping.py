@@ -39,9 +39,13 @@ def gradient_bound(problem: Problem, point: Point) -> float:
     return float(np.vdot(gradient, gradient)) / (2 * problem.penalty.l2 * point.value)
 
 
-def proven_by_ridge(problem: Problem, point: Point) -> bool:
+def penalty_bound(problem: Problem, point: Point) -> float:
+    return min(gradient_bound(problem, point), _scaling_bound(problem, point))
+
+
+def proven_by_penalty(problem: Problem, point: Point) -> bool:
     """The step moves only the biases, which have no penalty to bound them."""
-    if gradient_bound(problem, point) > GRADIENT_BOUND:
+    if penalty_bound(problem, point) > GRADIENT_BOUND:
         return False
     hessian, _ = problem.rows.sum(
         row_terms.bias_hessian, point.coefficients, problem.rows.size.fast_type
@@ -50,7 +54,7 @@ def proven_by_ridge(problem: Problem, point: Point) -> bool:
     step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
     product, halves = problem.hessian_times(point.coefficients, step := problem.identified(step))
     moved = replace(point, gradient=point.gradient + product)
-    gap = gradient_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
+    gap = penalty_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
     return bool(not halves and gap < 0.9 * TOLERANCE)
 
 
@@ -64,8 +68,7 @@ def proven_by_newton(
     product, halves = problem.hessian_times(point.coefficients, direction.step)
     moved = replace(point, gradient=point.gradient + product)
     if not direction.solved:
-        gap = np.vdot(direction.step, product) / point.value
-        gap += min(gradient_bound(problem, moved), _scaling_bound(problem, moved))
+        gap = np.vdot(direction.step, product) / point.value + penalty_bound(problem, moved)
         return not halves and bool(gap < 0.9 * TOLERANCE)
     left_out = 0 if direction.fixed is None else moved.gradient * direction.fixed
     return not halves and bool(np.abs(left_out).max() <= penalty.l1)
