@@ -17,7 +17,7 @@ from logreg.runtime.storage import MEMORY, Storage
 from logreg.runtime.team import ALONE, Team
 from logreg.runtime.threads import in_threads, spans, thread_count
 
-DENSE_BLOCK_ENTRIES = 2**20
+DENSE_BLOCK_BYTES = 2**22
 """Small enough to stay in cache between two products, large enough to hide Python's overhead."""
 SPARSE_BLOCK_ENTRIES = 2**22
 LEAST_ENTRIES_A_THREAD = 2**18
@@ -142,7 +142,7 @@ class Matrix:
         if work < 2 * LEAST_ENTRIES_A_THREAD:
             return share([slice(0, self.rows)])
         reuse_freed_blocks()
-        return _total(iter(in_threads(share, self._shares(outputs, work))))
+        return _total(iter(in_threads(share, self._shares(outputs, work, dtype))))
 
     def matmul(
         self,
@@ -254,10 +254,11 @@ class Matrix:
             self._sparse_blocks[key] = SparseBlock.of(*parts, self.width)
         return self._sparse_blocks[key]
 
-    def _shares(self, outputs: int, work: int) -> list[list[slice]]:
+    def _shares(self, outputs: int, work: int, dtype: Any) -> list[list[slice]]:
         """Each thread's blocks."""
         threads = min(thread_count(), work // LEAST_ENTRIES_A_THREAD, self.rows)
-        entries = SPARSE_BLOCK_ENTRIES if self.is_sparse else DENSE_BLOCK_ENTRIES
+        dense_entries = DENSE_BLOCK_BYTES / np.dtype(dtype).itemsize
+        entries = SPARSE_BLOCK_ENTRIES if self.is_sparse else dense_entries
         # Each block also pays for a whole set of coefficients.
         logits = max(MOST_BLOCK_LOGITS, self.width * outputs)
         needed = max(self.stored / entries, self.rows * outputs / logits)
