@@ -11,7 +11,7 @@ from logreg.inference.effects import marginal_effects
 from logreg.inference.significance import with_profiles, with_wald_tests
 from logreg.inference.wald import MAX_COEFFICIENTS, Design, infer
 from logreg.runtime.threads import single_threaded_blas
-from logreg.training.exact.optimum import Centred
+from logreg.training.exact.centring import Centred
 
 
 def with_inference(prepared: Prepared, fit: Fit) -> Fit:

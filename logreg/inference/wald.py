@@ -11,9 +11,9 @@ from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.runtime.arrays import Floats, Integers, Mask
 from logreg.sums import HostSums
+from logreg.training.exact.centring import Centred
 from logreg.training.exact.collinearity import independent
 from logreg.training.exact.curvature import Factor
-from logreg.training.exact.optimum import Centred
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.solver import Solver
 

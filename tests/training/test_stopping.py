@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from scipy import special
 
 from logreg import LogisticRegression
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.sums import HostSums
 from logreg.training.exact.problem import Problem
-from logreg.training.exact.stopping import proven_by_penalty
+from logreg.training.exact.stopping import GAP_A_DECREMENT, proven_by_penalty
 from tests.samples import blobs
 
 
@@ -26,3 +27,9 @@ def test_a_strong_penalty_proves_nothing_about_the_bias(penalty):
     best = problem.intercept_only()
     assert proven_by_penalty(problem, problem.at(best))
     assert not proven_by_penalty(problem, problem.at(best + np.array([0, 0, 0, 0.1])))
+
+
+def test_the_gap_of_a_probability_that_is_not_halved_is_within_its_stated_share():
+    changes = np.linspace(-0.5, 20, 4000)
+    shares = special.kl_div(1 + changes, 1) / changes**2
+    assert 0.98 * GAP_A_DECREMENT < shares.max() < GAP_A_DECREMENT

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from logreg.runtime.threads import single_threaded_blas
 from logreg.sums import HostSums, RowSums
 from logreg.training.distinct_columns import DistinctColumns
 from logreg.training.exact import path, working_set
+from logreg.training.exact.centring import Centred
 from logreg.training.exact.firth import solve_firth
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.stopping import TOLERANCE
@@ -34,30 +35,6 @@ class Optimum:
     converged: bool
     iterations: int
     path: PenaltyPath | None
-
-
-@dataclass(frozen=True)
-class Centred:
-    """Rows whose far-off columns were moved to zero, which changes only the bias."""
-
-    rows: HostSums
-    moved: Floats
-
-    @classmethod
-    def of(cls, examples: Examples) -> Self:
-        matrix, moved = examples.matrix.centred(examples.team)
-        weights = matrix.storage.kept(examples.weights / examples.rows)
-        return cls(HostSums(matrix, examples.labels, weights, examples.outputs), moved)
-
-    def outward(self, coefficients: Floats, sign: int = -1) -> Floats:
-        """For the columns as they were. With a `sign` of 1, from those to the centred ones."""
-        result = coefficients.copy()
-        result[:, -1] += sign * coefficients[:, :-1] @ self.moved
-        return result
-
-    def rounding(self, coefficients: Floats) -> float:
-        """How far logits can be off once the bias has to cancel the columns' offsets again."""
-        return float((np.abs(coefficients[:, :-1]) @ np.abs(self.moved)).max() * 2.0**-52)
 
 
 def find_optimum(

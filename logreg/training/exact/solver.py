@@ -185,7 +185,7 @@ class Solver:
         if self._tolerance:
             return self._tolerance * point.value
         if self._plan.sample_rows:
-            return 0.8 * stopping.SAMPLE_DECREMENT * SAMPLE_SHARE * point.value
+            return 0.6 * stopping.sample_decrement(self._problem) * SAMPLE_SHARE * point.value
         if self._plan.is_whole:
             return stopping.DECREMENT / 2 * point.value
         if stopping.gradient_bound(self._problem, point) < stopping.GRADIENT_BOUND:

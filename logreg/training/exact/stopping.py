@@ -20,8 +20,8 @@ from logreg.training.exact.problem import Point, Problem
 
 TOLERANCE = 1e-6
 DECREMENT = 2e-7
-SAMPLE_DECREMENT = 9e-7
-"""A sample's Hessian already understates the curvature many times over."""
+GAP_A_DECREMENT = 0.62
+"""Without L1. A probability p(1 + x) adds (1 + x)·log(1 + x) − x < 0.62·x² while x ≥ −½."""
 GRADIENT_BOUND = 5e-7
 SEPARATED_BELOW = 1e-10
 
@@ -86,8 +86,13 @@ def _scaling_bound(problem: Problem, point: Point) -> float:
     return float(excess / l1 + abs(np.sum(l1 * np.abs(kernel) + kernel * slopes)) / point.value)
 
 
+def sample_decrement(problem: Problem) -> float:
+    """All that the proof allows, as a sample's Hessian understates the curvature many times."""
+    return 0.9 * TOLERANCE / (1 if problem.penalty.l1 else GAP_A_DECREMENT)
+
+
 def proven_by_sample(sample: Problem, point: Point) -> bool:
     """With the Hessian of some rows only. Leaving rows out lowers it, so the bound still holds."""
     hessian = exact_curvature(sample, point.coefficients)
     direction = newton_direction(sample, point, hessian, DECREMENT * point.value)
-    return proven_by_newton(sample, point, direction, SAMPLE_DECREMENT)
+    return proven_by_newton(sample, point, direction, sample_decrement(sample))
