@@ -188,6 +188,7 @@ def auto():
     problems = {
         "2,000 × 50": datasets.correlated(4000, 50),
         "100,000 × 100": datasets.correlated(200_000, 100),
+        "500 × 5,000": datasets.correlated(1000, 5000, 0.2),
         "sparse 20,000 × 20,000": datasets.documents(40_000, 20_000),
     }
     for size, (X, y) in problems.items():

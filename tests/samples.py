@@ -11,6 +11,13 @@ def blobs(rows=203, width=5, classes=3, seed=0):
     return X, (logits + rng.gumbel(size=(rows, classes))).argmax(axis=1)
 
 
+def smooth_rows(rows, width, classes):
+    """Like pixels, each column is close to the one before it."""
+    X, y = blobs(rows, 8, classes)
+    steps = np.random.default_rng(1).standard_normal((rows, width))
+    return (steps + X.repeat(-(-width // 8), axis=1)[:, :width] / 8).cumsum(axis=1) / 2, y
+
+
 def shoppers(rows, seed=0):
     """A column of every role, with blanks, and rows in the order of their dates."""
     rng = np.random.default_rng(seed)

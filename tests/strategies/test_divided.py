@@ -11,7 +11,7 @@ import pytest
 import logreg
 from logreg.data.tables import consensus, divided, sources
 from logreg.strategies import Devices
-from tests.samples import in_parts
+from tests.samples import in_parts, smooth_rows
 from tests.teams import in_team
 
 ROWS = 700
@@ -123,6 +123,16 @@ def test_any_number_of_workers_gives_the_run_of_one(name, together, new_path):
     (alone,), (chief, *others) = together(1, config), together(size, config)
     assert_same_run(chief, alone)
     assert all(other.metrics["train"] == chief.metrics["train"] for other in others)
+
+
+def test_workers_make_the_span_of_wide_rows_together(together, new_path):
+    X, y = smooth_rows(120, 420, 2)
+    frame = pd.DataFrame({"pixels": list(X), "y": y})
+    path = in_parts(frame, new_path(), ".parquet", cuts=(0, 50, 120))
+    config = {"data": {"path": path, "target": "y", "test": 0, "stream": True}}
+    (alone,), (chief, *_) = together(1, config), together(3, config)
+    assert alone.metrics["fit"]["iterations"] == 1
+    assert chief.metrics["fit"]["objective"] == pytest.approx(alone.metrics["fit"]["objective"])
 
 
 def test_copies_stay_together_across_workers_and_held_out_parts_are_divided(together, new_path):

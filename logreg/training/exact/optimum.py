@@ -17,6 +17,7 @@ from logreg.training.exact import path, working_set
 from logreg.training.exact.centring import Centred
 from logreg.training.exact.firth import solve_firth
 from logreg.training.exact.problem import Point, Problem
+from logreg.training.exact.row_space import RowSpace
 from logreg.training.exact.stopping import TOLERANCE
 from logreg.training.examples import Examples, validation_metrics
 from logreg.training.progress import Observer, Progress
@@ -71,15 +72,18 @@ def find_optimum(
 
     is_tiny = examples.matrix.stored * examples.outputs < BLAS_THREADS_FROM
     with nullcontext() if is_tiny else single_threaded_blas(), np.errstate(all="ignore"):
+        space = RowSpace.of(own, examples.share, rows) if is_ridge else None
         if "auto" in (l2, l1):
             name: Literal["l2", "l1"] = "l2" if l2 == "auto" else "l1"
-            problem = Problem(rows, penalty)
+            problem = space.span.problem if space and space.span else Problem(rows, penalty)
             walked = path.search_on_sample(problem, name) if examples.independent else None
             if walked is None:
                 walked, start = path.search(problem, name, folds(INNER_FOLDS))
-            penalty = replace(penalty, **{name: walked.chosen})
+            penalty = replace(penalty, **{name: rows.agreed(np.array([walked.chosen])).item()})
         if firth_count:
             solution = solve_firth(rows, firth_count, watch)
+        elif space:
+            solution = space.solve(Problem(rows, penalty), start, watch)
         else:
             solution = working_set.solve(Problem(rows, penalty), start, None, watch)
         if (iterations := next(steps) - 1) == 0:

@@ -78,7 +78,7 @@ def search(
             if last and (before := earlier[index]) is not None and not penalty.l1:
                 ahead = last.coefficients + CARRIED_ON * (last.coefficients - before)
                 start = replace(last, coefficients=ahead)
-            solution = solve(Problem(fit, penalty), start, TOLERANCE)
+            solution = solve(replace(problem, rows=fit, penalty=penalty), start, TOLERANCE)
             earlier[index] = last.coefficients if last else None
             starts[index] = Start(solution.point.coefficients, solution.curvature)
             loss += held.sum(row_terms.loss_only, solution.point.coefficients)[0] / held_weight

@@ -46,11 +46,11 @@ class Plan:
     """As many as a costly whole Hessian is worth. An easy problem is solved before it needs one."""
 
     @classmethod
-    def of(cls, size: Size, l1: float) -> Self:
+    def of(cls, size: Size, l1: float, is_whitened: bool = False) -> Self:
         (outputs, width), count = size.shape, size.shape[0] * size.shape[1]
         cost = width**3 * (FACTORINGS_UNDER_L1 if l1 and outputs == 1 else 1)
         pays = width <= MOST_FACTORED and cost <= FACTORING_PER_ENTRY * size.entries
-        pays |= width <= ALWAYS_WHOLE_UP_TO
+        pays = (pays and not is_whitened) or width <= ALWAYS_WHOLE_UP_TO
         whole = pays if outputs == 1 else count <= ALWAYS_WHOLE_UP_TO
         blocks = pays and outputs * width**2 <= MOST_BLOCK_ENTRIES
         is_large = outputs >= KRONECKER_FROM[0] and width >= KRONECKER_FROM[1]

@@ -1,7 +1,7 @@
 """The objective f(B) = Σ wᵢ lossᵢ(B) + l2/2 · |W|² + l1 · |W|₁, where B = [W, bias]."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Point:
 class Problem:
     rows: RowSums
     penalty: Penalty
+    is_whitened: bool = field(default=False, kw_only=True)
+    """Whether the columns are so little correlated that the Hessian's diagonal serves."""
 
     def at(self, coefficients: Floats, dtype: Any = np.float64) -> Point:
         """One pass. The gradient is Σ wᵢ (pᵢ − yᵢ) xᵢᵀ + l2 · W."""

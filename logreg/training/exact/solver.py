@@ -51,7 +51,7 @@ class Solver:
         self, problem: Problem, tolerance: float | None = None, watch: Watcher = lambda point: None
     ) -> None:
         self._problem, self._tolerance, self._watch = problem, tolerance, watch
-        self._plan = Plan.of(problem.rows.size, problem.penalty.l1)
+        self._plan = Plan.of(problem.rows.size, problem.penalty.l1, problem.is_whitened)
 
     @cached_property
     def _rng(self) -> np.random.Generator:
@@ -62,7 +62,7 @@ class Solver:
         if not self._plan.approaches:
             return self._finish(problem.begin_at(start.coefficients if start else None), None)
         if self._plan.diagonal_steps and not (start and isinstance(start.curvature, Blocks)):
-            if (easy := self._solve_if_easy(start)).curvature:
+            if (easy := self.solve_if_easy(start, self._plan.diagonal_steps)).curvature:
                 return easy
             start = Start(easy.point.coefficients)
         is_sampled = self._plan.sample_rows and not (start and self._tolerance)
@@ -76,11 +76,11 @@ class Solver:
             return Solution(point, True, curvature)
         return self._finish(point, curvature)
 
-    def _solve_if_easy(self, start: Start | None) -> Solution:
+    def solve_if_easy(self, start: Start | None, steps: int) -> Solution:
         """Without the whole Hessian. The result has no curvature if that did not suffice."""
         easy = Solver(self._problem, self._tolerance, self._watch)
         easy._plan = replace(self._plan, curvature="diagonal", factors=False)
-        point, curvature = easy._approach(*easy._begin(start, None), self._plan.diagonal_steps)
+        point, curvature = easy._approach(*easy._begin(start, None), steps)
         if not curvature or self._tolerance:
             return Solution(point, False, curvature)
         return easy._finish(self._in_float64(point), curvature)

@@ -43,16 +43,19 @@ def penalty_bound(problem: Problem, point: Point) -> float:
     return min(gradient_bound(problem, point), _scaling_bound(problem, point))
 
 
+def bias_step(problem: Problem, point: Point) -> Floats:
+    size = problem.rows.size
+    hessian, _ = problem.rows.sum(row_terms.bias_hessian, point.coefficients, size.fast_type)
+    step: Floats = np.zeros(size.shape)
+    step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
+    return problem.identified(step)
+
+
 def proven_by_penalty(problem: Problem, point: Point) -> bool:
     """The step moves only the biases, which have no penalty to bound them."""
     if penalty_bound(problem, point) > GRADIENT_BOUND:
         return False
-    hessian, _ = problem.rows.sum(
-        row_terms.bias_hessian, point.coefficients, problem.rows.size.fast_type
-    )
-    step: Floats = np.zeros(problem.rows.size.shape)
-    step[:, -1] = -Factor.of(hessian).solve(point.gradient[None, :, -1])[0]
-    product, halves = problem.hessian_times(point.coefficients, step := problem.identified(step))
+    product, halves = problem.hessian_times(point.coefficients, step := bias_step(problem, point))
     moved = replace(point, gradient=point.gradient + product)
     gap = penalty_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
     return bool(not halves and gap < 0.9 * TOLERANCE)
