@@ -83,7 +83,7 @@ def find_optimum(
         if firth_count:
             solution = solve_firth(rows, firth_count, watch)
         elif space:
-            solution = space.solve(Problem(rows, penalty), start, watch)
+            solution = space.solve(penalty, start, watch)
         else:
             solution = working_set.solve(Problem(rows, penalty), start, None, watch)
         if (iterations := next(steps) - 1) == 0:

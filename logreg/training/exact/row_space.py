@@ -7,7 +7,7 @@ problem. It has fewer columns, and they are so little correlated that it takes f
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -43,7 +43,7 @@ class Span:
 @dataclass(frozen=True)
 class RowSpace:
     own: HostSums
-    share: Share | None
+    share: Share
     rows: RowSums
     """Adds up every worker's `own`."""
     passes: int
@@ -56,7 +56,7 @@ class RowSpace:
         passes = int(count / ROWS_A_PASS / (1 + own.outputs / 4)) + PASSES_TO_COPY
         is_wide = width >= max(count, LEAST_WIDTH) and not own.matrix.is_sparse
         pays = is_wide and count <= MOST_ROWS and passes <= MOST_PASSES
-        return cls(own, share, rows, passes) if pays else None
+        return cls(own, share or Share.whole(count), rows, passes) if pays else None
 
     @cached_property
     def span(self) -> Span | None:
@@ -70,26 +70,27 @@ class RowSpace:
         factor, order = np.tril(factor[:rank].T), order - 1
         coordinates = np.empty(factor.shape, size.fast_type)
         coordinates[order] = factor
-        offsets = None if own.matrix.offsets is None else self._whole(own.matrix.offsets)
-        labels, weights = self._whole(own.labels), self._whole(own.weights)
+        offsets = None if own.matrix.offsets is None else self.share.joined(own.matrix.offsets)
+        labels, weights = self.share.joined(own.labels), self.share.joined(own.weights)
         sums = HostSums(Matrix(coordinates, offsets=offsets), labels, weights, own.outputs)
         return Span(Problem(sums, Penalty(), is_whitened=True), order[:rank], factor[:rank])
 
-    def solve(self, wide: Problem, start: Start | None, watch: Watcher) -> Solution:
+    def solve(self, penalty: Penalty, start: Start | None, watch: Watcher) -> Solution:
         """A `start` is in the `span`, if there is one. The proof is on the rows as they are."""
+        wide = Problem(self.rows, penalty)
         solver, steps = Solver(wide, None, watch), 2 * self.passes  # The span's solve costs too.
         if not start and (easy := solver.solve_if_easy(None, steps)).converged:
             return easy
         if not (span := self.span):
-            return solver.solve(start or Start(easy.point.coefficients))
-        narrow = replace(span.problem, penalty=wide.penalty)
+            return solver.solve(start or Start.at(easy.point))
+        narrow = replace(span.problem, penalty=penalty)
         point = Solver(narrow).solve(start).point
         # The columns' means magnify what is left of the biases' gradient.
         found = self._outward(span, point.coefficients + stopping.bias_step(narrow, point))
         watch(point := wide.at(self.rows.agreed(found)))
         if stopping.proven_by_penalty(wide, point):
             return Solution(point, True)
-        return solver.solve(Start(point.coefficients, None, point))
+        return solver.solve(Start.at(point))
 
     def _products_of_rows(self) -> tuple[Floats, int]:
         """The lower half of X · Xᵀ, and how many of the rows are distinct."""
@@ -114,8 +115,6 @@ class RowSpace:
         """Runs of the columns about their means, and those means."""
         matrix = self.own.matrix
         for run in spans(matrix.width, PIECE_COLUMNS):
-            piece = self._whole(matrix.columns(np.arange(run.start, run.stop)).dense(np.float64))
+            own = matrix.columns(np.arange(run.start, run.stop))
+            piece = self.share.joined(own.dense(np.float64))
             yield piece - (means := piece.mean(axis=0)), means
-
-    def _whole(self, own: Any) -> Any:
-        return self.share.joined(own) if self.share else own

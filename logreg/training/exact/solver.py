@@ -33,6 +33,10 @@ class Start:
     measured: Point | None = None
     """At these coefficients, if the caller has made that pass."""
 
+    @classmethod
+    def at(cls, point: Point) -> Start:
+        return cls(point.coefficients, measured=point)
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -64,7 +68,7 @@ class Solver:
         if self._plan.diagonal_steps and not (start and isinstance(start.curvature, Blocks)):
             if (easy := self.solve_if_easy(start, self._plan.diagonal_steps)).curvature:
                 return easy
-            start = Start(easy.point.coefficients)
+            start = Start.at(easy.point)
         is_sampled = self._plan.sample_rows and not (start and self._tolerance)
         sample, unbiased = self._sample() if is_sampled else (None, None)
         point, curvature = self._begin(start, unbiased)

@@ -40,7 +40,7 @@ def solve(
         best = np.argpartition(-violations, count - 1)[:count]
         columns = np.sort(best) if rough_rounds > 0 else _grown(columns, best, violations)
         if entries[columns].sum() > MOST_SHARE * rows.size.entries:
-            return Solver(problem, tolerance, watch).solve(Start(point.coefficients, None, point))
+            return Solver(problem, tolerance, watch).solve(Start.at(point))
         accuracy = ROUGH_TOLERANCE if rough_rounds > 0 else tolerance
         coefficients, converged = _solve_on(problem, columns, point, accuracy)
         watch(point := problem.at(coefficients))
