@@ -14,6 +14,8 @@ DENSE_GRAM_FROM = 0.07
 DENSE_GRAM_ENTRIES = 2**20
 FEW_VECTORS = 3
 """SciPy multiplies these faster one by one."""
+LONG_ROW = 96
+"""From this width, BLAS multiplies row by row faster than it does a matrix by a vector."""
 MANY_OUTPUTS = 32
 """With fewer, BLAS is faster at the transposed product, even with the copy that follows."""
 
@@ -50,6 +52,8 @@ class DenseBlock:
 
     def matmul(self, kernel: Floats) -> Floats:
         transposed = np.ascontiguousarray(kernel.T, self.values.dtype)
+        if len(kernel) == 1 and len(transposed) >= LONG_ROW and self.values.flags.c_contiguous:
+            return np.asarray(np.vecdot(self.values, transposed[:, 0]))[None]
         if len(kernel) >= MANY_OUTPUTS:
             return np.asarray(transposed.T @ self.values.T)
         return np.ascontiguousarray((self.values @ transposed).T)

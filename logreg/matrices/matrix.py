@@ -198,6 +198,18 @@ class Matrix:
         deviation = np.sqrt(np.where(variance > 1e-13 * mean_square, variance, 0))
         return mean * scale + moved, deviation * scale
 
+    def lengths(self, dtype: Any) -> Floats:
+        """Of dense rows."""
+        result = self.storage.empty((self.rows,), dtype)
+
+        def fill(rows: slice, block: Any) -> Sums:
+            values = block.values if self.scale is None else block.values * self.scale.astype(dtype)
+            result[rows] = np.sqrt(np.vecdot(values, values))
+            return ()
+
+        self.add_up(fill, dtype=dtype)
+        return result
+
     def centred(self, team: Team = ALONE) -> tuple[Matrix, Floats]:
         """Move columns such as 1e9 ± 1 to zero. Also gives how far each column moved.
 

@@ -22,6 +22,8 @@ CAST_FROM, LARGEST_CAST = 8, 1e12
 UNDERFLOWING = 1e-17
 """Products of smaller numbers are subnormal in float32, which takes many times as long."""
 COUNTED_ROWS, TURNED_ENTRIES = 5000, 2**15
+PROBED_ROWS, LONG_FROM, MOST_EXCESS = 500, 4, 20
+"""Lengths take a pass, so they count as equal unless a few rows show one this many times longer."""
 ROWS_A_PIECE = 1024
 """A sample is copied in pieces, so that each thread holds little of it."""
 
@@ -149,6 +151,15 @@ class HostSums:
         chosen, own = self._draw(chances(self.labels, self.weights), rng)
         drawn = self.part(chosen)
         return drawn, replace(drawn, weights=drawn.weights / own)
+
+    def excess_lengths(self) -> Floats | float:
+        if self.matrix.is_sparse or not self.matrix.rows:
+            return 1.0
+        probe = self.matrix.sample(PROBED_ROWS).lengths(np.float64)
+        if not 0 < LONG_FROM * (usual := float(np.median(probe))) < probe.max():
+            return 1.0
+        lengths: Floats = np.fmax(self.matrix.lengths(self.size.fast_type) / usual, 1)  # No NaN.
+        return lengths.clip(max=MOST_EXCESS)
 
     def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> HostSums:
         return self.sample(lambda *_: curvatures.responses.sum(axis=0) * rate, rng)[1]

@@ -70,6 +70,9 @@ class RowSums(Protocol):
     def sample(self, chances: Chances, rng: Any) -> tuple[RowSums, RowSums]:
         """The drawn rows with their own weights, and with those divided by their chances."""
 
+    def excess_lengths(self) -> Floats | float:
+        """How many times longer than usual each row at hand is, from 1 up to a limit."""
+
     def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> RowSums:
         """Rows drawn with chance rate · Σₖ Rₖᵢ, and weighted up, for a Hessian at that point."""
 

@@ -48,6 +48,9 @@ class TeamSums:
         drawn, unbiased = self._own.sample(chances, self._shared(rng))
         return TeamSums(drawn, self._team), TeamSums(unbiased, self._team)
 
+    def excess_lengths(self) -> Floats | float:
+        return self._own.excess_lengths()
+
     def by_curvature(self, curvatures: Moments, rate: float, rng: Any) -> RowSums:
         return TeamSums(self._own.by_curvature(curvatures, rate, self._shared(rng)), self._team)
 

@@ -6,8 +6,11 @@ from logreg import LogisticRegression
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.sums import HostSums
+from logreg.training.exact import estimates
 from logreg.training.exact.problem import Problem
+from logreg.training.exact.solver import Solver, Start
 from logreg.training.exact.stopping import GAP_A_DECREMENT, proven_by_penalty
+from tests import hard_problems
 from tests.samples import blobs
 
 
@@ -33,3 +36,34 @@ def test_the_gap_of_a_probability_that_is_not_halved_is_within_its_stated_share(
     changes = np.linspace(-0.5, 20, 4000)
     shares = special.kl_div(1 + changes, 1) / changes**2
     assert 0.98 * GAP_A_DECREMENT < shares.max() < GAP_A_DECREMENT
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_way_down_that_damping_hides_is_followed_or_not_claimed():
+    rng = np.random.default_rng(0)
+    X, hidden = rng.standard_normal((500, 3)), rng.standard_normal(500)
+    y = (X[:, 0] + hidden + rng.logistic(size=500) > 0).astype(int)
+    model = LogisticRegression(l2=0).fit(np.column_stack([X, X[:, 0] + 1e-11 * hidden]), y)
+    apart = hard_problems.Problem(np.column_stack([X, hidden]), y, np.ones(500), 0, 0)
+    best = hard_problems.reference_optimum(apart)
+    assert not model.converged_ or model.objective_ <= best * (1 + 1e-6)
+
+
+def test_a_start_whose_classes_share_a_part_reaches_the_optimum():
+    X, y = blobs(200, 3, 3)
+    problem = Problem(HostSums(Matrix(X), y, np.full(200, 1 / 200), 3), Penalty(l2=0.01))
+    solution = Solver(problem).solve(Start(np.ones((3, 4))))
+    best = hard_problems.reference_optimum(hard_problems.Problem(X, y, np.ones(200), 0.01, 0))
+    assert solution.converged and solution.point.value == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("largest", [100, 1e9])
+def test_a_sample_stands_for_all_rows_and_holds_the_long_ones(largest):
+    X, y = blobs(40_000, 10, 2)
+    X[::50] *= 100
+    X[0] *= largest
+    rows = HostSums(Matrix(X), y, np.full(len(y), 1 / len(y)), 1)
+    _, sample = estimates.sampled(rows, 3000, np.random.default_rng(0))
+    assert sample.size.rows == pytest.approx(3000, rel=0.05)
+    assert sample.size.class_weights == pytest.approx(rows.size.class_weights, rel=0.07)
+    assert (sample.matrix.lengths(float) > 50).sum() == 800

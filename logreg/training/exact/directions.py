@@ -8,10 +8,10 @@ from scipy.linalg import blas
 
 from logreg.runtime.arrays import Floats, Mask
 from logreg.training.exact import lasso
-from logreg.training.exact.curvature import Blocks, Curvature
+from logreg.training.exact.curvature import Blocks, Curvature, Factor
 from logreg.training.exact.problem import Point, Problem
 
-MOST_PAIRS = 20
+MOST_PAIRS, MIXED_PAIRS = 20, 10
 MOST_PAIR_ENTRIES = 2**20
 """Beyond this, the pairs cost more time than the passes that they save."""
 LEAST_UNEXPLAINED, LEAST_BALANCE = 0.25, 0.25
@@ -40,9 +40,10 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
         step, solved = lasso.proximal_step(hessian, start, point.gradient, l1, enough / 1000)
     else:
         step = -hessian.solve(point.gradient[None], None)[0]
-    step = problem.identified(step)
-    decrement = -lasso.linear_change(point.gradient, start, start + step, l1)
-    return Direction(step, decrement, None, solved)
+    end = problem.identified(start + step)  # L2 would also pay for a shared part in the start.
+    return Direction(
+        end - start, -lasso.linear_change(point.gradient, start, end, l1), None, solved
+    )
 
 
 def lengthened(problem: Problem, point: Point, first: Direction) -> Direction:
@@ -75,6 +76,19 @@ class QuasiNewton:
     def forget(self) -> None:
         self._pairs.clear()
 
+    def flattest(self, point: Point) -> Point:
+        """Where a mix of the latest steps leaves the least gradient, as far as they foretell."""
+        if not (pairs := list(self._pairs)[-MIXED_PAIRS:]):
+            return point
+        steps, changes = (np.array([pair[side] for pair in pairs]) for side in (0, 1))
+        gradient, shape = point.gradient.ravel().astype(self._dtype), point.gradient.shape
+        mix = Factor.of(changes @ changes.T).solve((changes @ gradient)[None])
+        mix = self._problem.rows.agreed(mix).astype(self._dtype)
+        moved = point.coefficients - (mix @ steps).reshape(shape)
+        return replace(
+            point, coefficients=moved, gradient=(gradient - mix @ changes).reshape(shape)
+        )
+
     def direction(self, point: Point, curvature: Curvature) -> Direction:
         """The two-loop recursion, with s the change of the coefficients and y of the gradient."""
         gradient, free = _gradient_and_free(self._problem, point)
@@ -91,15 +105,14 @@ class QuasiNewton:
         stack = blank((1 + bool(pairs), gradient.size), self._dtype)
         stack[0, inside], stack[1:, inside] = vector, pairs[-1][1] if pairs else 0
         solved = curvature.solve(stack.reshape(-1, *gradient.shape), free)
-        solved = self._problem.identified(solved.astype(self._dtype, copy=False))
-        vector, *solved_y = (v.ravel()[inside] for v in solved)
+        vector, *solved_y = (v.ravel()[inside] for v in solved.astype(self._dtype, copy=False))
         if pairs:  # Scaled by sᵀy / yᵀH⁻¹y, to fit the latest pair.
             vector *= pairs[-1][2] / (pairs[-1][1] @ solved_y[0])
         for (s, y, sy), alpha in zip(pairs, reversed(alphas), strict=True):
             vector = add(s, vector, a=alpha - y @ vector / sy)
         step = blank(gradient.shape)
         step.ravel()[inside] = vector
-        return _orthant_wise(point, gradient, step, free, curvature)
+        return _orthant_wise(point, gradient, self._problem.identified(step), free, curvature)
 
 
 def conjugate_gradient(

@@ -13,12 +13,25 @@ from logreg.training.exact.plan import MANY_CLASSES, Plan
 from logreg.training.exact.problem import Problem
 
 ROWS_A_COLUMN_WHOLE, ROWS_A_COLUMN_KRONECKER, ROWS_A_CLASS = 50, 20, 60
+AMPLE_ROWS_A_COEFFICIENT = 1000
 ROWS_A_COLUMN_BLOCK = 5
 """Blocks leave out the coupling between classes, so more rows than this would not improve them."""
 
 
 def exact_curvature(problem: Problem, coefficients: Floats) -> Blocks:
     return Blocks([problem.rows.hessian(coefficients)], problem.penalty.l2, coefficients.shape)
+
+
+def sampled(rows: RowSums, wanted: int, rng: Any) -> tuple[RowSums, RowSums]:
+    """Rare classes are favoured, by the root of their share. So are long rows, by their length.
+
+    A long row that stood for many others would distort the sample's Hessian.
+    """
+    is_ample = wanted > AMPLE_ROWS_A_COEFFICIENT * np.prod(rows.size.shape)
+    lengths = 1.0 if is_ample else rows.excess_lengths()
+    factors = np.maximum(rows.size.class_shares, 1e-300) ** -0.5
+    factors *= wanted / (factors @ rows.by_class(lambda weights: weights * lengths))
+    return rows.sample(lambda labels, weights: factors[labels] * weights * lengths, rng)
 
 
 def estimate_curvature(

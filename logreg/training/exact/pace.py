@@ -1,13 +1,45 @@
-"""What the decrement's fall tells the solver: when to renew curvature, and when to give up."""
+"""What the solver's progress tells it: when a proof is near, to renew curvature, or to give up."""
 
 import numpy as np
 
-from logreg.training.exact.plan import Plan
-from logreg.training.exact.stopping import DECREMENT
+from logreg.training.exact import stopping
+from logreg.training.exact.directions import QuasiNewton
+from logreg.training.exact.plan import SAMPLE_SHARE, Plan
+from logreg.training.exact.problem import Point, Problem
+from logreg.training.exact.stopping import DECREMENT, GRADIENT_BOUND, gradient_bound
 
 SLOW = 1 / 8
 """A step that leaves more than this share of the decrement is slow."""
 LEAST_STEPS_TO_JUDGE = 5
+FLAT = 15
+
+
+def near_below(problem: Problem, plan: Plan, point: Point, tolerance: float | None) -> float:
+    """The decrement below which this problem's cheapest proof is likely to succeed."""
+    if stopping.is_separated(problem, point):
+        return np.inf
+    if tolerance:
+        return tolerance * point.value
+    if plan.sample_rows:
+        return 0.6 * stopping.sample_decrement(problem) * SAMPLE_SHARE * point.value
+    if plan.is_whole:
+        return DECREMENT / 2 * point.value
+    if gradient_bound(problem, point) < GRADIENT_BOUND:
+        return np.inf
+    return DECREMENT * (1e-7 if problem.penalty.l2 else 1e-2) * point.value
+
+
+def is_flat(problem: Problem, point: Point) -> bool:
+    """Whether, under L2 alone, the gradient is a few steps from being a proof."""
+    return not problem.penalty.l1 and gradient_bound(problem, point) < FLAT * GRADIENT_BOUND
+
+
+def provable_nearby(problem: Problem, point: Point, pairs: QuasiNewton) -> Point | None:
+    """A point whose gradient should be a proof. L-BFGS would need a few more steps for one."""
+    if gradient_bound(problem, guess := pairs.flattest(point)) > 0.9 * GRADIENT_BOUND:
+        return None
+    measured = problem.at(guess.coefficients)
+    return measured if gradient_bound(problem, measured) < GRADIENT_BOUND else None
 
 
 def is_behind(relative_decrement: float, step: int, steps: int) -> bool:

@@ -45,10 +45,12 @@ class Problem:
             raise DataError("The inputs hold NaN or infinity, or overflow. Remove such values.")
         return point
 
-    def hessian_times(self, coefficients: Floats, step: Floats) -> tuple[Floats, bool]:
+    def hessian_times(
+        self, coefficients: Floats, step: Floats, dtype: Any = np.float64
+    ) -> tuple[Floats, bool]:
         """H · step, and whether the step would halve some row's probability of some class."""
         stacked = np.concatenate([coefficients, step])
-        halved, product = self.rows.sum(row_terms.hessian_product, stacked)
+        halved, product = self.rows.sum(row_terms.hessian_product, stacked, dtype)
         return self._with_ridge(product, step), bool(halved)
 
     def hessian_within(

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from logreg.runtime.arrays import Floats, Mask
 from logreg.sums import RowSums
-from logreg.training.exact import directions, estimates, proximal, stopping
+from logreg.training.exact import directions, estimates, pace, proximal, stopping
 from logreg.training.exact.curvature import Blocks, Curvature
 from logreg.training.exact.directions import QuasiNewton, lengthened, newton_direction
 from logreg.training.exact.line_search import MOST_TRIALS, line_search
-from logreg.training.exact.pace import Renewal, is_behind
-from logreg.training.exact.plan import SAMPLE_SHARE, Plan
+from logreg.training.exact.plan import Plan
 from logreg.training.exact.problem import Point, Problem, normalised
 
 SAMPLE_TOLERANCE = 1e-3
@@ -69,15 +68,19 @@ class Solver:
             if (easy := self.solve_if_easy(start, self._plan.diagonal_steps)).curvature:
                 return easy
             start = Start.at(easy.point)
-        is_sampled = self._plan.sample_rows and not (start and self._tolerance)
-        sample, unbiased = self._sample() if is_sampled else (None, None)
+        sample = unbiased = None
+        if self._plan.sample_rows and not (start and self._tolerance):
+            sample, unbiased = estimates.sampled(problem.rows, self._plan.sample_rows, self._rng)
         point, curvature = self._begin(start, unbiased)
         point, curvature = self._approach(point, curvature)
         if self._tolerance:
             return Solution(point, False, curvature)
         point = self._in_float64(point)
-        if sample and stopping.proven_by_sample(replace(problem, rows=sample), point):
-            return Solution(point, True, curvature)
+        if sample:
+            is_proven = partial(stopping.proven_by_sample, replace(problem, rows=sample))
+            # Another step costs far less than the Hessian of all rows.
+            if is_proven(point) or is_proven(point := self._approach(point, curvature)[0]):
+                return Solution(point, True, curvature)
         return self._finish(point, curvature)
 
     def solve_if_easy(self, start: Start | None, steps: int) -> Solution:
@@ -91,13 +94,6 @@ class Solver:
 
     def _in_float64(self, point: Point) -> Point:
         return point if point.dtype == np.float64 else self._problem.at(point.coefficients)
-
-    def _sample(self) -> tuple[RowSums, RowSums]:
-        """Rare classes are favoured, by the root of their share."""
-        size = self._problem.rows.size
-        factors = 1 / np.sqrt(np.maximum(size.class_shares, 1e-300))
-        factors *= self._plan.sample_rows / (factors @ size.class_weights)
-        return self._problem.rows.sample(lambda labels, w: w * factors[labels], self._rng)
 
     def _begin(self, start: Start | None, sample: RowSums | None) -> tuple[Point, Curvature | None]:
         problem, size = self._problem, self._problem.rows.size
@@ -138,7 +134,7 @@ class Solver:
     ) -> tuple[Point, Curvature | None]:
         """L-BFGS, whose first guess at the Hessian is an estimate from sampled rows."""
         problem, plan, pairs = self._problem, self._plan, QuasiNewton(self._problem)
-        renewal = Renewal(plan, is_warm=curvature is not None)
+        renewal = pace.Renewal(plan, is_warm=curvature is not None)
         may_give_up = steps < MOST_APPROACH_STEPS and not self._tolerance
         for step in range(steps):
             if step % ENTRIES_EVERY == 0 and (step or plan.entries_first):
@@ -151,10 +147,15 @@ class Solver:
                 direction = newton_direction(problem, point, curvature, self._enough(point))
             else:
                 direction = pairs.direction(point, curvature)
-            decrement, near = direction.decrement, self._near_below(point)
+            decrement = direction.decrement
+            near = pace.near_below(problem, plan, point, self._tolerance)
             if decrement < near and (step or is_fresh) and not self._presses_on(point, step):
                 break
-            if may_give_up and is_behind(decrement / point.value, step, steps):
+            is_close = not (self._tolerance or plan.is_whole) and pace.is_flat(problem, point)
+            if is_close and (flat := pace.provable_nearby(problem, point, pairs)):
+                self._watch(point := flat)
+                break
+            if may_give_up and pace.is_behind(decrement / point.value, step, steps):
                 return point, None
             # The proof needs a pass in float64, so the step that is likely the last makes it.
             is_last = not self._tolerance and renewal.foreseen(decrement, 1) < near
@@ -163,7 +164,7 @@ class Solver:
             found = line_search(problem, point, direction, trials, dtype)
             if found is None and is_fresh:
                 break
-            if renewal.is_needed(step, decrement, found is None, ends_soon):
+            if renewal.is_needed(step, decrement, found is None, ends_soon or is_close):
                 curvature = None
                 if found is None or plan.is_whole:
                     pairs.forget()
@@ -181,20 +182,6 @@ class Solver:
         if self._tolerance or self._plan.is_whole or not (is_quick and is_lasso):
             return False
         return stopping.penalty_bound(problem, point) > stopping.GRADIENT_BOUND
-
-    def _near_below(self, point: Point) -> float:
-        """The decrement below which this problem's cheapest proof is likely to succeed."""
-        if stopping.is_separated(self._problem, point):
-            return np.inf
-        if self._tolerance:
-            return self._tolerance * point.value
-        if self._plan.sample_rows:
-            return 0.6 * stopping.sample_decrement(self._problem) * SAMPLE_SHARE * point.value
-        if self._plan.is_whole:
-            return stopping.DECREMENT / 2 * point.value
-        if stopping.gradient_bound(self._problem, point) < stopping.GRADIENT_BOUND:
-            return np.inf
-        return stopping.DECREMENT * (1e-7 if self._problem.penalty.l2 else 1e-2) * point.value
 
     def _finish(self, point: Point, curvature: Curvature | None) -> Solution:
         """Newton steps in float64 on all rows, until one of the proofs holds."""

@@ -22,7 +22,9 @@ TOLERANCE = 1e-6
 DECREMENT = 2e-7
 GAP_A_DECREMENT = 0.62
 """Without L1. A probability p(1 + x) adds (1 + x)·log(1 + x) − x < 0.62·x² while x ≥ −½."""
-GRADIENT_BOUND = 5e-7
+GRADIENT_BOUND = 7e-7
+MOST_DAMPED = 1e-13
+"""Of the decrement, what H does not explain. A factor's damping can hide a long way down there."""
 SEPARATED_BELOW = 1e-10
 
 
@@ -52,10 +54,14 @@ def bias_step(problem: Problem, point: Point) -> Floats:
 
 
 def proven_by_penalty(problem: Problem, point: Point) -> bool:
-    """The step moves only the biases, which have no penalty to bound them."""
+    """The step moves only the biases, which have no penalty to bound them.
+
+    Its change to the float64 gradient is so small that float32 has digits to spare for it.
+    """
     if penalty_bound(problem, point) > GRADIENT_BOUND:
         return False
-    product, halves = problem.hessian_times(point.coefficients, step := bias_step(problem, point))
+    step, dtype = bias_step(problem, point), problem.rows.size.fast_type
+    product, halves = problem.hessian_times(point.coefficients, step, dtype)
     moved = replace(point, gradient=point.gradient + product)
     gap = penalty_bound(problem, moved) - np.vdot(point.gradient, step) / point.value
     return bool(not halves and gap < 0.9 * TOLERANCE)
@@ -70,7 +76,8 @@ def proven_by_newton(
         return False
     product, halves = problem.hessian_times(point.coefficients, direction.step)
     moved = replace(point, gradient=point.gradient + product)
-    if not direction.solved:
+    is_damped = abs(np.vdot(moved.gradient, direction.step)) > MOST_DAMPED * point.value
+    if not direction.solved or (is_damped and not penalty.l1):
         gap = np.vdot(direction.step, product) / point.value + penalty_bound(problem, moved)
         return not halves and bool(gap < 0.9 * TOLERANCE)
     left_out = 0 if direction.fixed is None else moved.gradient * direction.fixed
