@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
@@ -95,11 +96,7 @@ def trained(config: Any, overrides: dict[str, Any] | None = None) -> dict[str, A
 
 def command(*arguments: Any) -> tuple[float, float]:
     """Seconds and peak gigabytes of `python ARGUMENTS`."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | QUIET
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    launcher = [sys.executable, "-I", Path(__file__).with_name("launcher.py")]
+    printed = subprocess.check_output([*launcher, *map(str, arguments)], env=os.environ | QUIET)
+    seconds, kilobytes = map(float, printed.split())
+    return seconds, kilobytes * 1024 / 1e9
