@@ -20,11 +20,15 @@ GROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 STREAM_ADVICE = "Set data.stream: true, which keeps it on disk."
 
 
+def fits_in_memory(size: float) -> bool:
+    return size <= NEGLIGIBLE_BYTES or size <= available_memory()
+
+
 def require_memory(size: float, what: str, advice: str = "Use fewer rows or features.") -> None:
-    if size > NEGLIGIBLE_BYTES and size > (available := available_memory()):
+    if not fits_in_memory(size):
         raise DataError(
             f"{what} would take at least {size / 1e9:,.1f} GB of memory, and "
-            f"{available / 1e9:,.1f} GB is free. {advice}"
+            f"{available_memory() / 1e9:,.1f} GB is free. {advice}"
         )
 
 

@@ -9,6 +9,7 @@ from sklearn import linear_model
 from logreg import DataError, LogisticRegression
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty, RowLoss
+from logreg.runtime import memory
 from logreg.sums import HostSums
 from logreg.training.exact import row_space
 from logreg.training.exact.optimum import find_optimum
@@ -70,6 +71,16 @@ def test_the_span_keeps_distances_and_is_refused_where_rounding_would_not():
     np.testing.assert_allclose(coordinates @ coordinates.T, centred @ centred.T, atol=1e-6)
     X[:, 0] *= 1e9
     assert span_of(X) is None and span_of(np.ones((5, 450))) is None
+
+
+def test_without_the_memory_for_the_span_the_columns_give_the_same_optimum(monkeypatch):
+    X, y = smooth_rows(90, 1100, 2)
+    spanned = LogisticRegression(0.1).fit(X, y)
+    monkeypatch.setattr(memory, "NEGLIGIBLE_BYTES", 0)
+    monkeypatch.setattr(memory, "available_memory", lambda: 100_000)
+    monkeypatch.delattr(row_space.RowSpace, "span")
+    cramped = LogisticRegression(0.1).fit(X, y)
+    assert cramped.converged_ and cramped.objective_ == pytest.approx(spanned.objective_, 1e-6)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

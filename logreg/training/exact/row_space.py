@@ -15,6 +15,7 @@ from scipy.linalg import lapack, solve_triangular
 from logreg.matrices import Matrix
 from logreg.model.objective import Penalty
 from logreg.runtime.arrays import Floats, Integers
+from logreg.runtime.memory import fits_in_memory
 from logreg.runtime.share import Share
 from logreg.runtime.threads import in_threads, spans
 from logreg.sums import HostSums, RowSums
@@ -27,6 +28,7 @@ ROWS_A_PASS, PASSES_TO_COPY = 25, 15
 """The span costs one pass of a sigmoid for each 25 rows, and 15 besides."""
 LEAST_PIVOT = 1e-10
 """As a share of the largest. Smaller ones have lost too many digits."""
+BYTES_A_PAIR_OF_ROWS = 24
 PIECE_COLUMNS, BAND_ROWS = 1024, 256
 
 
@@ -51,12 +53,15 @@ class RowSpace:
 
     @classmethod
     def of(cls, own: HostSums, share: Share | None, rows: RowSums) -> Self | None:
-        """If the span could pay."""
+        """If the span could pay, and every worker has the memory for it."""
         count, width = rows.size.rows, own.matrix.width
         passes = int(count / ROWS_A_PASS / (1 + own.outputs / 4)) + PASSES_TO_COPY
         is_wide = width >= max(count, LEAST_WIDTH) and not own.matrix.is_sparse
-        pays = is_wide and count <= MOST_ROWS and passes <= MOST_PASSES
-        return cls(own, share or Share.whole(count), rows, passes) if pays else None
+        if not (is_wide and count <= MOST_ROWS and passes <= MOST_PASSES):
+            return None
+        is_cramped = not fits_in_memory(BYTES_A_PAIR_OF_ROWS * count**2)
+        is_any_cramped = rows.by_class(lambda weights: weights * is_cramped).any()
+        return None if is_any_cramped else cls(own, share or Share.whole(count), rows, passes)
 
     @cached_property
     def span(self) -> Span | None:
