@@ -54,6 +54,8 @@ class Inference:
     """By column, bias last."""
     separated: Mask
     """By coefficient."""
+    is_blurred: bool
+    """Whether columns are so nearly collinear that rounding spoils the covariance."""
     statistics: dict[str, float]
     tests: dict[str, tuple[int, float]] = field(default_factory=dict)
     """By term: the degrees of freedom, and χ²."""

@@ -28,7 +28,7 @@ def with_inference(prepared: Prepared, fit: Fit) -> Fit:
     with single_threaded_blas(), np.errstate(all="ignore"):
         inference = infer(centred := Centred.of(prepared.train), coefficients, design)
         objective = inference.statistics["deviance"] / (2 * design.observations)
-        if config.loss.class_weight:  # The weighted loss is no likelihood.
+        if config.loss.class_weight or inference.is_blurred:  # A weighted loss is no likelihood.
             inference = replace(inference, errors=inference.errors * np.nan, statistics={})
         else:
             inference = with_wald_tests(inference, encoder.labels())

@@ -13,7 +13,7 @@ from logreg.runtime.arrays import Floats, Integers, Mask
 from logreg.sums import HostSums
 from logreg.training.exact.centring import Centred
 from logreg.training.exact.collinearity import independent
-from logreg.training.exact.curvature import Factor
+from logreg.training.exact.curvature import DAMPING, Factor
 from logreg.training.exact.problem import Point, Problem
 from logreg.training.exact.solver import Solver
 
@@ -21,6 +21,10 @@ MAX_COEFFICIENTS = 3000
 SETTLED = 1e-15
 """The Newton decrement at which a further step no longer changes the Hessian."""
 MOST_POLISHING_STEPS = 4
+SIGNAL_BELOW = 1e-3
+"""The p-value from which the last digits of a nearly collinear column are more than rounding."""
+MOST_INFLATION = 0.02 / DAMPING
+"""Of a variance, by the other columns. Beyond it, damping shrinks the error by over 1%."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
     `coefficients`, shape (outputs, width + 1), are near the optimum, and are polished first.
     """
     rows, problem = centred.rows, Problem(centred.rows, Penalty())
-    point, kept = _identified(rows, centred.outward(coefficients, 1))
+    point, kept = _identified(rows, centred.outward(coefficients, 1), design.observations)
     free = np.tile(kept, (rows.outputs, 1))
     if design.reference is not None:
         free[design.reference] = False
@@ -62,6 +66,8 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
 
     size = int(pinned.sum())
     covariance = factor.solve(np.eye(size)) / design.observations if factor else np.zeros((0, 0))
+    inflation = covariance.diagonal() * design.observations / factor.scale**2 if factor else 0
+    is_blurred = bool(np.any(inflation > MOST_INFLATION))
     if not design.are_independent:
         meat, draws = _score_products(rows, point, design)
         count, meat = design.observations, meat[np.ix_(pinned.ravel(), pinned.ravel())]
@@ -74,10 +80,10 @@ def infer(centred: Centred, coefficients: Floats, design: Design) -> Inference:
     whole[np.ix_(pinned.ravel(), pinned.ravel())] = covariance
     statistics = _statistics(rows, point.value, int(free.sum()), design)
     found = centred.outward(point.coefficients), point.coefficients, whole
-    return Inference(*found, errors, ~kept, separated, statistics)
+    return Inference(*found, errors, ~kept, separated, is_blurred, statistics)
 
 
-def _identified(rows: HostSums, coefficients: Floats) -> tuple[Point, Mask]:
+def _identified(rows: HostSums, coefficients: Floats, count: float) -> tuple[Point, Mask]:
     """The same probabilities from independent columns alone, and which columns those are."""
     problem = Problem(rows, Penalty())
     # Any row weights give the same rank. These keep an outlier from drowning the other rows.
@@ -96,7 +102,8 @@ def _identified(rows: HostSums, coefficients: Floats) -> tuple[Point, Mask]:
     moved[:, kept] += Factor.of(gram[np.ix_(kept, kept)]).solve(shared)
     reduced = problem.at(moved)
     # Columns that differ only in their last digits can still carry signal. Then they all stay.
-    is_same = reduced.value <= point.value * (1 + 1e-8) + 1e-12
+    freedom = (~kept).sum() * max(rows.outputs - 1, 1)
+    is_same = 2 * count * (reduced.value - point.value) <= special.chdtri(freedom, SIGNAL_BELOW)
     return (reduced, kept) if is_same else (point, gram.diagonal() > 0)
 
 

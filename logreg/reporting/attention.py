@@ -79,6 +79,12 @@ def of_fit(findings: Findings) -> Iterator[str]:
             f"Collinear: {listed(findings.collinear)} can be computed from earlier terms, and so "
             "got no estimate. Remove one column of each such set."
         )
+    if findings.fit.inference and findings.fit.inference.is_blurred:
+        yield (
+            "Nearly collinear: some terms differ only in their last digits, so the fit has no "
+            "standard errors. Replace one of them by their difference, and centre a column "
+            "before taking its powers."
+        )
     if findings.config.unpenalised and (filled := findings.data.filled):
         columns = listed(f"{name} ({count:,})" for name, count in filled.items())
         yield (

@@ -65,12 +65,27 @@ def test_intervals_of_coefficients_cover_about_95_percent(arrays, fitted):
     assert 0.93 < np.mean(hits) < 0.97
 
 
-def test_a_collinear_term_is_named_and_leaves_the_others_alone(table, train):
+@pytest.mark.parametrize("decimals", [5, 8, 20])
+def test_a_collinear_term_is_named_and_leaves_the_others_alone(decimals, table, train):
     X, y = sample(2)
     plain = coefficients(train(table(X.assign(y=y)) | UNPENALISED))
-    run = train(table(X.assign(d=2 * X.a - X.b + 1, y=y)) | UNPENALISED)
+    run = train(table(X.assign(d=(2 * X.a - X.b + 1).round(decimals), y=y)) | UNPENALISED)
     assert run.metrics["fit"]["collinear"] == ["d"] and np.isnan(coefficients(run).estimate[4])
     pd.testing.assert_frame_equal(coefficients(run)[:4], plain, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("digits", "has_errors"), [(5, True), (9, False)])
+def test_a_signal_in_the_last_digits_is_fitted_and_gets_right_errors_or_none(
+    digits, has_errors, table, train
+):
+    X, y = sample(2)
+    run = train(table(X.assign(b=X.a + X.b / 50 / 10**digits, y=y)) | UNPENALISED)
+    peer = sm.Logit(y, sm.add_constant(X.to_numpy())).fit(disp=0, tol=1e-12)
+    assert run.metrics["fit"]["converged"] and not run.metrics["fit"]["collinear"]
+    assert run.metrics["fit"]["objective"] == pytest.approx(-peer.llf / len(y), rel=1e-6)
+    expected = pytest.approx(peer.bse[2] * 50 * 10**digits, rel=1e-3) if has_errors else None
+    assert coefficients(run).loc[2].get("std_error") == expected
+    assert any("Nearly collinear" in line for line in run.metrics["attention"]) != has_errors
 
 
 @pytest.mark.parametrize("seed", range(20))

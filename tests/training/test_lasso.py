@@ -12,6 +12,7 @@ from logreg.training.exact.directions import Direction
 from logreg.training.exact.lasso import Orthant
 from logreg.training.exact.line_search import MOST_TRIALS, line_search
 from logreg.training.exact.problem import Problem
+from tests import hard_problems
 from tests.samples import blobs
 
 
@@ -50,3 +51,12 @@ def test_every_curvature_gives_the_columns_means_under_each_classes_variance():
         Diagonal(moments.first, moments.second, 0, np.float64),
     ):
         np.testing.assert_allclose(curvature.means, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [1, 24, 99])
+def test_equal_columns_with_outliers_reach_the_optimum(seed):
+    problem = hard_problems.hard_problem(seed, ["duplicates", "outliers"])
+    problem.l2, problem.l1 = 0, 1e-7
+    model = LogisticRegression(0, 1e-7).fit(problem.X, problem.y)
+    best = hard_problems.reference_optimum(problem, model.coef_, model.intercept_)
+    assert model.converged_ and model.objective_ <= best * (1 + 1e-6)

@@ -79,6 +79,10 @@ class Blocks:
         return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], LEAST_CURVATURE))
 
     @cached_property
+    def _added(self) -> Floats:
+        return self.ridge + DAMPING * self.diagonal().reshape(self.ridge.shape)
+
+    @cached_property
     def _whole(self) -> Factor:
         return Factor.of(self.hessians[0], self.ridge[0])
 
@@ -90,9 +94,10 @@ class Blocks:
         return np.maximum(diagonals, LEAST_CURVATURE).reshape(self.shape)
 
     def times(self, vector: Floats) -> Floats:
+        """Damped as the factor is. Rounding leaves dependent columns a negative curvature."""
         parts = vector.reshape(len(self.hessians), -1)
         products = [hessian @ part for hessian, part in zip(self.hessians, parts, strict=True)]
-        return np.asarray(products + self.ridge * parts).reshape(self.shape)
+        return np.asarray(products + self._added * parts).reshape(self.shape)
 
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
         count = len(self.hessians)

@@ -8,13 +8,14 @@ from scipy.linalg import blas
 
 from logreg.runtime.arrays import Floats, Mask
 from logreg.training.exact import lasso
-from logreg.training.exact.curvature import Blocks, Curvature, Factor
+from logreg.training.exact.curvature import DAMPING, Blocks, Curvature, Factor
 from logreg.training.exact.problem import Point, Problem
 
 MOST_PAIRS, MIXED_PAIRS = 20, 10
 MOST_PAIR_ENTRIES = 2**20
 """Beyond this, the pairs cost more time than the passes that they save."""
 LEAST_UNEXPLAINED, LEAST_BALANCE = 0.25, 0.25
+CREEPING = 0.05
 MOST_CG_STEPS = 1000
 CG_EXHAUSTED = 1e-11
 """As a share of a decrement that is enough: where CG ends if no penalty bounds its error."""
@@ -44,6 +45,15 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
     return Direction(
         end - start, -lasso.linear_change(point.gradient, start, end, l1), None, solved
     )
+
+
+def undamped(
+    problem: Problem, point: Point, hessian: Blocks, newton: Direction, enough: float
+) -> Direction:
+    """Damped steps creep among nearly dependent columns. Products H·d from the rows do not."""
+    if DAMPING * np.vdot(hessian.diagonal(), newton.step**2) <= CREEPING * newton.decrement:
+        return newton
+    return conjugate_gradient(problem, point, hessian, enough)
 
 
 def lengthened(problem: Problem, point: Point, first: Direction) -> Direction:

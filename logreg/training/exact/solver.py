@@ -202,6 +202,8 @@ class Solver:
             if self._tolerance and direction.decrement < enough:
                 break
             proven = stopping.proven_by_newton(problem, point, direction)
+            if factors and not (proven or problem.penalty.l1):
+                direction = directions.undamped(problem, point, hessian, direction, enough)
             direction = direction if step else lengthened(problem, point, direction)
             if found := line_search(problem, point, direction, 1 if proven else MOST_TRIALS):
                 self._watch(point := found)

@@ -76,8 +76,8 @@ def proven_by_newton(
         return False
     product, halves = problem.hessian_times(point.coefficients, direction.step)
     moved = replace(point, gradient=point.gradient + product)
-    is_damped = abs(np.vdot(moved.gradient, direction.step)) > MOST_DAMPED * point.value
-    if not direction.solved or (is_damped and not penalty.l1):
+    left = lasso.least_subgradient(point.coefficients + direction.step, moved.gradient, penalty.l1)
+    if not direction.solved or abs(np.vdot(left, direction.step)) > MOST_DAMPED * point.value:
         gap = np.vdot(direction.step, product) / point.value + penalty_bound(problem, moved)
         return not halves and bool(gap < 0.9 * TOLERANCE)
     left_out = 0 if direction.fixed is None else moved.gradient * direction.fixed
