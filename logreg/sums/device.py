@@ -88,7 +88,7 @@ class DeviceSums:
         return drawn, replace(drawn, weights=drawn.weights / np.minimum(own[chosen], 1.0))
 
     def excess_lengths(self) -> Floats | float:
-        return 1.0  # Measuring them would take a kernel, which costs more than the passes it saves.
+        return 1.0  # They would save a pass or two, and cost the compiling of a kernel.
 
     def weighted(self, factor: float, chosen: Mask | None = None) -> Self:
         return replace(self, weights=self.weights * factor * (1 if chosen is None else chosen))

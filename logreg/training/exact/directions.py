@@ -16,6 +16,7 @@ MOST_PAIR_ENTRIES = 2**20
 """Beyond this, the pairs cost more time than the passes that they save."""
 LEAST_UNEXPLAINED, LEAST_BALANCE = 0.25, 0.25
 CREEPING = 0.05
+"""The share of a decrement that may be due to damping."""
 MOST_CG_STEPS = 1000
 CG_EXHAUSTED = 1e-11
 """As a share of a decrement that is enough: where CG ends if no penalty bounds its error."""
@@ -42,9 +43,8 @@ def newton_direction(problem: Problem, point: Point, hessian: Blocks, enough: fl
     else:
         step = -hessian.solve(point.gradient[None], None)[0]
     end = problem.identified(start + step)  # L2 would also pay for a shared part in the start.
-    return Direction(
-        end - start, -lasso.linear_change(point.gradient, start, end, l1), None, solved
-    )
+    decrement = -lasso.linear_change(point.gradient, start, end, l1)
+    return Direction(end - start, decrement, None, solved)
 
 
 def undamped(

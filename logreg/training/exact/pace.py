@@ -12,6 +12,7 @@ SLOW = 1 / 8
 """A step that leaves more than this share of the decrement is slow."""
 LEAST_STEPS_TO_JUDGE = 5
 FLAT = 15
+"""A gradient whose bound is within this factor of a proof is a few steps from one."""
 
 
 def near_below(problem: Problem, plan: Plan, point: Point, tolerance: float | None) -> float:
@@ -30,7 +31,6 @@ def near_below(problem: Problem, plan: Plan, point: Point, tolerance: float | No
 
 
 def is_flat(problem: Problem, point: Point) -> bool:
-    """Whether, under L2 alone, the gradient is a few steps from being a proof."""
     return not problem.penalty.l1 and gradient_bound(problem, point) < FLAT * GRADIENT_BOUND
 
 

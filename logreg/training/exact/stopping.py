@@ -24,7 +24,7 @@ GAP_A_DECREMENT = 0.62
 """Without L1. A probability p(1 + x) adds (1 + x)·log(1 + x) − x < 0.62·x² while x ≥ −½."""
 GRADIENT_BOUND = 7e-7
 MOST_DAMPED = 1e-13
-"""Of the decrement, what H does not explain. A factor's damping can hide a long way down there."""
+"""Of the objective. A decrement that H explains less well is damped, and can hide a way down."""
 SEPARATED_BELOW = 1e-10
 
 
