@@ -10,6 +10,7 @@ from logreg.model.objective import Penalty, PenaltyPath
 from logreg.runtime.arrays import Floats, Mask
 from logreg.sums import RowSums, row_terms
 from logreg.sums.protocol import Moments
+from logreg.training.exact.plan import MANY_CLASSES
 from logreg.training.exact.problem import Problem, normalised
 from logreg.training.exact.solver import Start
 from logreg.training.exact.working_set import solve
@@ -28,6 +29,8 @@ CLEAR_SCORE = 12
 LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COEFFICIENT = 50_000, 100
 MOST_SAMPLE_SHARE, HELD_SHARE = 1 / 3, 1 / 5
 MOST_COPIED_ENTRIES, MOST_COPIED_SHARE = 2**27, 1 / 2
+MOST_ENTRIES_OF_COPIED_FOLDS = 2**25
+"""With many classes, a copy takes less time than the passes over the held-out rows."""
 ENOUGH_HELD_OUT, ENOUGH_MINORITY = 1000, 250
 """With this many rows scored, further folds did not change the choice."""
 
@@ -152,7 +155,9 @@ def _enough(rows: RowSums, folds: Sequence[tuple[Mask, Mask]]) -> list[tuple[Row
 
 def _subset(rows: RowSums, chosen: Mask, factor: float) -> RowSums:
     """Copied only if that is cheap. Else the other rows get no weight."""
-    if chosen.mean() < MOST_COPIED_SHARE and rows.size.entries <= MOST_COPIED_ENTRIES:
+    entries, outputs = rows.size.entries, rows.size.shape[0]
+    is_few = chosen.mean() < MOST_COPIED_SHARE and entries <= MOST_COPIED_ENTRIES
+    if is_few or (outputs >= MANY_CLASSES and entries <= MOST_ENTRIES_OF_COPIED_FOLDS):
         return rows.where(chosen).weighted(factor)
     return rows.weighted(factor, chosen)
 
