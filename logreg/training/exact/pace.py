@@ -11,8 +11,8 @@ from logreg.training.exact.stopping import DECREMENT, GRADIENT_BOUND, gradient_b
 SLOW = 1 / 8
 """A step that leaves more than this share of the decrement is slow."""
 LEAST_STEPS_TO_JUDGE = 5
-FLAT = 15
-"""A gradient whose bound is within this factor of a proof is a few steps from one."""
+FLAT = 100
+"""A gradient whose bound is within this factor of a proof is close to one."""
 
 
 def near_below(problem: Problem, plan: Plan, point: Point, tolerance: float | None) -> float:
