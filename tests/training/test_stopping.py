@@ -39,14 +39,17 @@ def test_the_gap_of_a_probability_that_is_not_halved_is_within_its_stated_share(
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_a_way_down_that_damping_hides_is_followed_or_not_claimed():
-    rng = np.random.default_rng(0)
-    X, hidden = rng.standard_normal((500, 3)), rng.standard_normal(500)
-    y = (X[:, 0] + hidden + rng.logistic(size=500) > 0).astype(int)
-    model = LogisticRegression(l2=0).fit(np.column_stack([X, X[:, 0] + 1e-11 * hidden]), y)
-    apart = hard_problems.Problem(np.column_stack([X, hidden]), y, np.ones(500), 0, 0)
-    best = hard_problems.reference_optimum(apart)
-    assert not model.converged_ or model.objective_ <= best * (1 + 1e-6)
+@pytest.mark.parametrize("digits", [7, 8, 9, 10, 11, 12])
+def test_a_way_down_that_damping_hides_is_followed_or_not_claimed(digits):
+    for seed, signal in enumerate([1, 0.3, 0.05] * 2):
+        rng = np.random.default_rng(seed)
+        X, hidden = rng.standard_normal((500, 3)), rng.standard_normal(500)
+        y = (X[:, 0] + signal * hidden + rng.logistic(size=500) > 0).astype(int)
+        twin = X[:, 0] + 10.0**-digits * hidden
+        model = LogisticRegression(l2=0).fit(np.column_stack([X, twin]), y)
+        apart = np.column_stack([X, (twin - X[:, 0]) * 10.0**digits])
+        best = hard_problems.reference_optimum(hard_problems.Problem(apart, y, np.ones(500), 0, 0))
+        assert model.objective_ <= best * (1 + 1e-6) if model.converged_ else digits >= 10
 
 
 def test_a_start_whose_classes_share_a_part_reaches_the_optimum():

@@ -10,8 +10,8 @@ from logreg.training.exact.problem import Point, Problem
 
 MOST_TRIALS = 60
 SUFFICIENT_SHARE = 1e-4
-ROUNDING = {np.float32: 1e-6, np.float64: 1e-13}
-"""Relative changes in the objective that are too small to see in its value."""
+ROUNDING = {np.float32: 1e-6, np.float64: 1e-7}
+"""Relative changes in the objective that rounding can hide, as where huge coefficients cancel."""
 
 
 def line_search(

@@ -23,7 +23,7 @@ DECREMENT = 2e-7
 GAP_A_DECREMENT = 0.62
 """Without L1. A probability p(1 + x) adds (1 + x)·log(1 + x) − x < 0.62·x² while x ≥ −½."""
 GRADIENT_BOUND = 7e-7
-MOST_DAMPED = 1e-13
+MOST_DAMPED = 1e-15
 """Of the objective. A decrement that H explains less well is damped, and can hide a way down."""
 SEPARATED_BELOW = 1e-10
 
@@ -77,7 +77,10 @@ def proven_by_newton(
     product, halves = problem.hessian_times(point.coefficients, direction.step)
     moved = replace(point, gradient=point.gradient + product)
     left = lasso.least_subgradient(point.coefficients + direction.step, moved.gradient, penalty.l1)
-    if not direction.solved or abs(np.vdot(left, direction.step)) > MOST_DAMPED * point.value:
+    is_damped = abs(np.vdot(left, direction.step)) > MOST_DAMPED * point.value
+    # Huge coefficients that cancel each other turn even a tiny remainder into a real fall.
+    is_amplified = abs(np.vdot(left, point.coefficients)) > TOLERANCE * point.value
+    if not direction.solved or is_damped or is_amplified:
         gap = np.vdot(direction.step, product) / point.value + penalty_bound(problem, moved)
         return not halves and bool(gap < 0.9 * TOLERANCE)
     left_out = 0 if direction.fixed is None else moved.gradient * direction.fixed
