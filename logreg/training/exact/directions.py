@@ -86,18 +86,19 @@ class QuasiNewton:
     def forget(self) -> None:
         self._pairs.clear()
 
-    def flattest(self, point: Point) -> Point:
-        """Where a mix of the latest steps leaves the least gradient, as far as they foretell."""
+    def flattest(self, point: Point, share: float) -> Floats | None:
+        """Where a mix of the latest steps should leave at most this share of |gradient|²."""
         if not (pairs := list(self._pairs)[-MIXED_PAIRS:]):
-            return point
-        steps, changes = (np.array([pair[side] for pair in pairs]) for side in (0, 1))
-        gradient, shape = point.gradient.ravel().astype(self._dtype), point.gradient.shape
+            return None
+        changes = np.array([change for _, change, _ in pairs])
+        gradient = point.gradient.ravel().astype(self._dtype)
         mix = Factor.of(changes @ changes.T).solve((changes @ gradient)[None])
         mix = self._problem.rows.agreed(mix).astype(self._dtype)
-        moved = point.coefficients - (mix @ steps).reshape(shape)
-        return replace(
-            point, coefficients=moved, gradient=(gradient - mix @ changes).reshape(shape)
-        )
+        left = gradient - mix @ changes
+        if not np.vdot(left, left) <= share * np.vdot(gradient, gradient):
+            return None
+        steps = np.array([step for step, _, _ in pairs])
+        return np.asarray(point.coefficients - (mix @ steps).reshape(point.gradient.shape))
 
     def direction(self, point: Point, curvature: Curvature) -> Direction:
         """The two-loop recursion, with s the change of the coefficients and y of the gradient."""

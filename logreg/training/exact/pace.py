@@ -36,9 +36,10 @@ def is_flat(problem: Problem, point: Point) -> bool:
 
 def provable_nearby(problem: Problem, point: Point, pairs: QuasiNewton) -> Point | None:
     """A point whose gradient should be a proof. L-BFGS would need a few more steps for one."""
-    if gradient_bound(problem, guess := pairs.flattest(point)) > 0.9 * GRADIENT_BOUND:
+    guess = pairs.flattest(point, 0.9 * GRADIENT_BOUND / gradient_bound(problem, point))
+    if guess is None:
         return None
-    measured = problem.at(guess.coefficients)
+    measured = problem.at(guess)
     return measured if gradient_bound(problem, measured) < GRADIENT_BOUND else None
 
 
