@@ -1,5 +1,6 @@
 """Curvature for many classes, in classes × width numbers and two small rotations."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +13,8 @@ from logreg.training.exact.curvature import LEAST_CURVATURE
 
 COUPLING = 0.8
 """The share of the coupling between classes that is kept. All of it took more passes."""
+CAUTION = 2
+"""Shortens steps along axes that are flat on average, as some classes are steep there."""
 LEAST_CLASSES_A_THREAD = 64
 LEAST_VARIANCE = 1e-6
 """As a share of a column's mean square: what float32 leaves of a centred sum."""
@@ -22,7 +25,7 @@ class Kronecker:
     """H ≈ A ⊗ C + l2 · I, for columns taken about each class's own weighted mean.
 
     A is the Hessian of the biases, and C the covariance of the columns within classes. In the
-    eigenvectors of both, that is a diagonal.
+    eigenvectors of both, that is a diagonal. Solves use (√size + CAUTION · √l2)² for its entries.
     """
 
     l2: float
@@ -53,7 +56,8 @@ class Kronecker:
 
     @cached_property
     def _diagonal(self) -> Floats:
-        return np.maximum(self.class_sizes * self.column_sizes + self.l2, 1e-30)
+        roots = np.sqrt(self.class_sizes * self.column_sizes) + CAUTION * math.sqrt(self.l2)
+        return np.maximum(roots**2, 1e-30)
 
     def solve(self, vectors: Floats, free: Mask | None) -> Floats:
         """Only without L1, so all coefficients are free."""
