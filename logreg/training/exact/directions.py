@@ -1,6 +1,7 @@
 """Which way to move: by a known Hessian, by L-BFGS, or by conjugate gradients."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -86,19 +87,18 @@ class QuasiNewton:
     def forget(self) -> None:
         self._pairs.clear()
 
-    def flattest(self, point: Point, share: float) -> Floats | None:
-        """Where a mix of the latest steps should leave at most this share of |gradient|²."""
+    def flattest(self, point: Point, is_enough: Callable[[Point], bool]) -> Floats | None:
+        """Where a mix of the latest steps should leave the least gradient, if that `is_enough`."""
         if not (pairs := list(self._pairs)[-MIXED_PAIRS:]):
             return None
         changes = np.array([change for _, change, _ in pairs])
-        gradient = point.gradient.ravel().astype(self._dtype)
+        gradient, shape = point.gradient.ravel().astype(self._dtype), point.gradient.shape
         mix = Factor.of(changes @ changes.T).solve((changes @ gradient)[None])
         mix = self._problem.rows.agreed(mix).astype(self._dtype)
-        left = gradient - mix @ changes
-        if not np.vdot(left, left) <= share * np.vdot(gradient, gradient):
+        if not is_enough(replace(point, gradient=(gradient - mix @ changes).reshape(shape))):
             return None
         steps = np.array([step for step, _, _ in pairs])
-        return np.asarray(point.coefficients - (mix @ steps).reshape(point.gradient.shape))
+        return np.asarray(point.coefficients - (mix @ steps).reshape(shape))
 
     def direction(self, point: Point, curvature: Curvature) -> Direction:
         """The two-loop recursion, with s the change of the coefficients and y of the gradient."""

@@ -36,7 +36,7 @@ def is_flat(problem: Problem, point: Point) -> bool:
 
 def provable_nearby(problem: Problem, point: Point, pairs: QuasiNewton) -> Point | None:
     """A point whose gradient should be a proof. L-BFGS would need a few more steps for one."""
-    guess = pairs.flattest(point, 0.9 * GRADIENT_BOUND / gradient_bound(problem, point))
+    guess = pairs.flattest(point, lambda mix: gradient_bound(problem, mix) <= 0.9 * GRADIENT_BOUND)
     if guess is None:
         return None
     measured = problem.at(guess)
